@@ -1,0 +1,112 @@
+VERSION = 0.1.0
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+BUILD ?= build
+
+PACKAGES = inih jansson libmd libnl-3.0
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
+	-Wwrite-strings -Wvla -Wno-missing-field-initializers
+SBX_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -iquote . -iquote $(BUILD) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
+SBX_CFLAGS = $(WARNINGS) $(if $(WERROR),-Werror) -fPIE -fstack-protector-strong -pthread \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) \
+	$(CFLAGS)
+SBX_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+# A file named *.gen.c is a program run at build time; its output is $(BUILD)/*.inc.
+GENERATORS = $(wildcard */*.gen.c)
+GENERATED = $(GENERATORS:%.gen.c=$(BUILD)/%.inc) $(BUILD)/profiles.inc
+LIBRARY = $(filter-out sbx.c $(GENERATORS),$(wildcard *.c \
+	$(foreach dir,cmd work run fs net confine policy base,$(dir)/*.c $(dir)/*/*.c)))
+OBJECTS = $(LIBRARY:%.c=$(BUILD)/%.o)
+# Programs beside the product: unit tests, and tools for the tests and the benchmarks.
+TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/tools/*.c))
+BENCH_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+
+C_FILES = $(wildcard *.[ch] $(foreach dir,cmd work run fs net confine policy base tests bench,\
+	$(dir)/*.[ch] $(dir)/*/*.[ch]))
+SCRIPTS = $(shell grep -rlIE '^.!/(usr/)?bin/(env )?(sh|bash|bats)' .ci bootstrap tools tests bench)
+
+all: sbx
+
+sbx: $(BUILD)/sbx.o $(OBJECTS)
+	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/%.o: %.c Makefile | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(SBX_CPPFLAGS) $(SBX_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.inc: %.gen.c
+	@mkdir -p $(@D)
+	$(CC) $(SBX_CPPFLAGS) $(SBX_CFLAGS) $(shell $(PKG_CONFIG) --cflags libseccomp) -MMD -MP -MT $@ \
+		-MF $(@:.inc=.d) -o $(@:.inc=.gen) $< $(shell $(PKG_CONFIG) --libs libseccomp)
+	$(@:.inc=.gen) >$@
+
+$(BUILD)/profiles.inc: tools/embed profiles $(wildcard profiles/*.ini)
+	@mkdir -p $(@D)
+	tools/embed $(sort $(wildcard profiles/*.ini)) >$@
+
+$(BUILD)/libsbx.a: $(OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(TEST_PROGRAMS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsbx.a
+	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -o $@ $^ $(LIBS)
+
+$(FUZZERS): %: %.o $(BUILD)/libsbx.a
+	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+test-programs: sbx $(TEST_PROGRAMS)
+
+# TESTS names the files to run, for example TESTS='git unit'.
+test: test-programs
+	tests/run $(TESTS)
+
+# BENCH names the benchmarks to run, for example BENCH=startup.
+bench: sbx $(BENCH_PROGRAMS)
+	bench/run $(BENCH)
+
+fuzzers: $(FUZZERS)
+
+# Each fuzzer runs for FUZZ_SECONDS under AddressSanitizer and UndefinedBehaviorSanitizer.
+fuzz:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang fuzzers \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+	tests/fuzz/run $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS)
+
+lint: $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES)))
+	clang-format --dry-run --Werror $(C_FILES)
+	tools/check-includes
+	shellcheck -x $(SCRIPTS) $(wildcard tests/*.bash tests/*/*.bash bench/*.bash)
+	mandoc -Tlint -Wwarning man/*.[1-8]
+
+$(BUILD)/%.tidy: %.c .clang-tidy | $(GENERATED)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(SBX_CPPFLAGS) $(WARNINGS) 2>/dev/null
+	@touch $@
+
+format:
+	clang-format -i $(C_FILES)
+
+install: sbx
+	install -D -m 755 sbx $(DESTDIR)$(BINDIR)/sbx
+	install -D -m 644 man/sbx.1 $(DESTDIR)$(MANDIR)/man1/sbx.1
+	install -D -m 644 man/sbx-profile.5 $(DESTDIR)$(MANDIR)/man5/sbx-profile.5
+
+uninstall:
+	rm -f $(DESTDIR)$(BINDIR)/sbx $(DESTDIR)$(MANDIR)/man1/sbx.1 \
+		$(DESTDIR)$(MANDIR)/man5/sbx-profile.5
+
+clean:
+	rm -rf $(BUILD) sbx
+
+-include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+
+.PHONY: all test test-programs bench fuzz fuzzers lint format install uninstall clean
+.DELETE_ON_ERROR:

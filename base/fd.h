@@ -1,0 +1,51 @@
+/* Descriptors and files. Everything opened here is close-on-exec; failures set errno. */
+#pragma once
+
+#include <dirent.h>
+
+#include "base/mem.h"
+
+/* Close and set to -1, keeping errno. */
+void close_fd(int *fd);
+#define auto_close __attribute__((cleanup(close_fd)))
+
+void close_dir(DIR **dir);
+#define auto_dir __attribute__((cleanup(close_dir)))
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+/*
+ * Open without following any symlink (ELOOP). A relative path cannot leave `dir`. This is the way
+ * into any tree that a sandbox could write. O_PATH | O_NOFOLLOW opens a final symlink itself.
+ */
+int open_beneath(int dir, const char *path, int flags, mode_t mode);
+/* Make `path` and its missing parents, following no symlink, and return it as O_PATH. */
+int mkdirs_beneath(int dir, const char *path, mode_t mode);
+/* List a directory, following no symlink. */
+DIR *list_beneath(int dir, const char *path);
+/* The next entry other than "." and "..", or NULL. */
+struct dirent *next_entry(DIR *dir);
+
+bool write_all(int fd, const void *bytes, size_t len);
+/* Append everything up to end of file. More than `limit` bytes is EFBIG. */
+bool read_all(int fd, size_t limit, struct buf *out);
+/* Append a regular file, following no symlink. Other kinds give EISDIR or EINVAL and never block.
+ */
+bool read_file(int dir, const char *path, size_t limit, struct buf *out);
+/* Replace `name` in `dir` in one step, so that a reader sees the old content or the new. */
+bool replace_file(int dir, const char *name, const void *bytes, size_t len, mode_t mode);
+
+#define PASSED_FDS_MAX 250
+
+/* One message on a Unix socket, carrying `count` descriptors. */
+bool send_fds(int socket, const void *bytes, size_t len, const int *fds, size_t count);
+/* Receive one message; *count is the room in `fds`, then the number received. */
+ssize_t recv_fds(int socket, void *bytes, size_t len, int *fds, size_t *count);
+/* Close every descriptor above standard error that is not in `keep`. */
+bool close_others(const int *keep, size_t count);

@@ -1,0 +1,62 @@
+/*
+ * One run of a command. Three processes take part: the supervisor, which stays outside; init,
+ * which builds the sandbox and is its first process; and the command.
+ */
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "fs.h"
+#include "policy.h"
+
+struct run;
+
+/*
+ * A feature that accompanies a run. Any step may be NULL. Up to `command`, a step that dies stops
+ * the run before the command starts. Steps go in the order of the list, `finish` in reverse.
+ */
+struct run_part {
+	/* Supervisor, before the policy is resolved: may add rules, files and variables to it. */
+	void (*prepare)(struct run *);
+	/* Supervisor, with the view and the plan made; init inherits what this leaves. */
+	void (*planned)(struct run *);
+	/* Supervisor, while init builds the sandbox: the place to join the event loop. */
+	void (*supervise)(struct run *);
+	/* Init, in the finished namespaces, still with its capabilities. */
+	void (*setup)(struct run *);
+	/* The command's process, fully confined, just before exec. It shares init's memory. */
+	void (*command)(struct run *);
+	/* Supervisor, when nothing is left running inside: the place to report. */
+	void (*finish)(struct run *);
+};
+
+struct run {
+	struct policy *policy;
+	char **argv;
+	const struct run_part *const *parts; /* ends with NULL */
+	VEC(int) kept_fds;                   /* beyond the standard three */
+	const char *name, *log_file;         /* --name and --log, or NULL */
+	char id[24];                         /* sorts by starting time */
+
+	struct fs_plan plan; /* from `planned` on */
+	pid_t init;          /* from `supervise` on */
+
+	/* For `finish`. */
+	bool started; /* the command was reached */
+	int status;   /* as from wait(); a part may replace it */
+	struct rusage usage;
+	int root; /* the sandbox's root directory, as the command left it; or -1 */
+};
+
+/* Run to the end, and return the wait() status. */
+int run_launch(struct run *run);
+/* End this process so that the caller sees `status`. */
+NORETURN void run_exit(int status);
+
+/* Send a signal to every process inside. */
+void run_signal_all(const struct run *run, int signal);
+/* Have the supervisor's loop call `fn` for a signal, which is then not passed to the command. */
+void run_on_signal(int signal, void (*fn)(const struct signalfd_siginfo *));
+/* In a child of the supervisor: put signals back as the caller had them. */
+void run_restore_signals(void);

@@ -1,0 +1,82 @@
+# What every test file loads. Each test gets a home, a workspace and a folder outside both.
+
+bats_require_minimum_version 1.5.0
+
+common_setup() {
+	[[ -n ${SOURCE:-} ]] || {
+		echo 'run the tests with "make test", which isolates them' >&2
+		return 1
+	}
+	export HOME=$BATS_TEST_TMPDIR/home
+	WORK=$HOME/src/app
+	OUTSIDE=$BATS_TEST_TMPDIR/outside
+	mkdir -p "$WORK" "$OUTSIDE"
+	printf '[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n' \
+		>"$HOME/.gitconfig"
+	cd "$WORK" || return
+}
+
+# End what the test started with `spawn`.
+common_teardown() {
+	local pid
+	for pid in "${SPAWNED[@]}"; do
+		kill "$pid" 2>/dev/null || true
+	done
+}
+
+setup() { common_setup; }
+teardown() { common_teardown; }
+
+# Start a command in the background for the rest of the test; $! is its process id.
+spawn() {
+	"$@" 3>&- &
+	SPAWNED+=("$!")
+}
+
+# Retry a command until it succeeds, for at most 20 seconds.
+eventually() {
+	local deadline=$((SECONDS + 20))
+	until "$@"; do
+		((SECONDS < deadline)) || {
+			echo "never succeeded: $*" >&2
+			return 1
+		}
+		sleep 0.02
+	done
+}
+
+# The output of the last `run` has, or lacks, this text.
+says() {
+	# shellcheck disable=SC2154 # set by run
+	[[ $output == *"$1"* ]] || {
+		echo "expected in the output: $1" >&2
+		return 1
+	}
+}
+
+never_says() {
+	[[ $output != *"$1"* ]] || {
+		echo "not expected in the output: $1" >&2
+		return 1
+	}
+}
+
+# Skip the test unless these programs are installed.
+needs() {
+	local program
+	for program; do
+		command -v "$program" >/dev/null || skip "$program is not installed"
+	done
+}
+
+# Make the current directory a repository with one commit.
+new_repo() {
+	git init -q .
+	echo one >file
+	git add file
+	git commit -q -m one
+}
+
+landlock_abi() {
+	sbx doctor --json | python3 -c 'import json, sys; print(json.load(sys.stdin)["landlock_abi"])'
+}
