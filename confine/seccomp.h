@@ -1,0 +1,11 @@
+/* System call filters, compiled at build time by the *.gen.c programs beside this file. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "base/common.h"
+
+/* Sets no_new_privs and loads a compiled filter. Dies on failure. */
+void seccomp_load_filter(const struct sock_filter *filter, size_t len);
+/* The filters of the sandbox. */
+void seccomp_enforce(void);

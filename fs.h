@@ -1,0 +1,37 @@
+/* The policy's view as an ordered list of mounts, and entering it. */
+#pragma once
+
+#include "policy.h"
+
+enum mount_op {
+	MOUNT_BIND,    /* `source` from the host */
+	MOUNT_PRIVATE, /* an empty directory */
+	MOUNT_PROC,
+	MOUNT_TERMINALS,
+	MOUNT_FILE,    /* the rule's content */
+	MOUNT_HIDE,    /* a stand-in that cannot be opened */
+	MOUNT_PROTECT, /* what is there already, made read-only */
+};
+
+struct mount {
+	enum mount_op op;
+	const char *path;
+	const char *source;
+	mode_t mode; /* the file type */
+	bool writable;
+	bool in_host; /* `path` is in a directory of the host's, where nothing may be created */
+	const struct path_rule *rule;
+	strings pins; /* paths beneath, relative, that must not be renamed or replaced */
+};
+
+struct fs_plan {
+	VEC(struct mount) mounts; /* parents first */
+	VEC(struct link) links;
+};
+
+/* Pure. */
+void fs_plan(const struct policy *policy, struct fs_plan *plan);
+/* In init, with its capabilities: build the plan and make it the root. Dies on failure. */
+void fs_enter(const struct policy *policy, const struct fs_plan *plan);
+/* In init, after fs_enter(): add the Landlock rules that mirror the mounts. */
+void fs_mirror(const struct fs_plan *plan, int ruleset);

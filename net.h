@@ -1,0 +1,9 @@
+/* The sandbox's network. */
+#pragma once
+
+#include "policy.h"
+
+/* Supervisor, before the policy is resolved: add the resolver's files. */
+void net_prepare(struct policy *policy);
+/* In init, in the new network namespace and with its capabilities. Dies on failure. */
+void net_enter(const struct policy *policy);

@@ -1,0 +1,19 @@
+/* The [env] section of a policy, and the environment that it gives the command. */
+#pragma once
+
+#include "policy/setting.h"
+
+struct env_policy {
+	strings pass; /* names, which may end in "*" */
+	strings set; /* NAME=VALUE, or NAME to withhold it; beats `pass`, and the last one counts */
+};
+
+extern const struct key env_keys[];
+
+bool env_name_is_valid(const char *name, size_t len);
+/* Set a variable inside, or withhold it if `value` is NULL. */
+void policy_set_env(struct policy *policy, const char *name, const char *value);
+/* The value that the command will see, or NULL. */
+const char *policy_get_env(const struct policy *policy, const char *name);
+/* The command's environment: a fresh copy, ending with NULL. */
+char **policy_environment(const struct policy *policy);

@@ -1,0 +1,65 @@
+/* The [fs] section of a policy: rules about paths, as written. policy/view.h resolves them. */
+#pragma once
+
+#include "policy/setting.h"
+
+enum path_kind {
+	/* What is at a path. The deepest of these wins, and on one path the last. */
+	PATH_PRIVATE, /* an empty directory that lasts for the run */
+	PATH_LEAD,    /* a private read-only directory that only leads to a mount */
+	PATH_PROC,
+	PATH_TERMINALS,
+	PATH_READ,
+	PATH_WRITE,
+	PATH_SOCKET,
+	PATH_DEVICE,
+	PATH_CACHE,
+	PATH_STATE,
+	PATH_SHARED,
+	PATH_MAPPED, /* `source`, writable, in place of the host's own */
+	PATH_FILE,   /* `content`, read-only, in place of the host's own */
+	/* Restrictions, which beat all of the above. */
+	PATH_HIDE,
+	PATH_PROTECT,
+	PATH_UNHIDE,
+	PATH_UNPROTECT,
+};
+
+struct path_rule {
+	enum path_kind kind;
+	const char *path; /* absolute; may pass through symlinks */
+	const char *glob; /* a pattern below `path`, or NULL */
+	struct origin from;
+	bool optional;       /* skipped if the path is missing, or cannot safely be granted */
+	bool sealed;         /* a restriction that nothing takes back */
+	bool exact;          /* a read grant that stays read-only inside a write grant */
+	const char *source;  /* PATH_MAPPED: a real path on the host */
+	const char *content; /* PATH_FILE */
+};
+
+/* From the loosest to the strictest. */
+enum workspace_mode {
+	WORKSPACE_WRITE,
+	WORKSPACE_READ,
+	WORKSPACE_NONE
+};
+
+struct fs_policy {
+	enum workspace_mode workspace;
+	struct origin workspace_from;
+	VEC(struct path_rule) rules;
+};
+
+extern const struct key fs_keys[];
+
+/* The word for a kind in profiles and reports. */
+const char *path_kind_name(enum path_kind kind);
+/* Add a rule of sbx's own; `reason` stands where a file and line would. Returns it, to adjust. */
+struct path_rule *policy_add_path(struct policy *policy, enum path_kind kind, const char *path,
+                                  const char *reason);
+/*
+ * Show `content` read-only at `path` inside, over a file or a symlink if there is one. The content
+ * is not copied. A new path must be in a private directory, such as /run/sbx.
+ */
+void policy_add_file(struct policy *policy, const char *path, const char *content,
+                     const char *reason);

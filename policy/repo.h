@@ -1,0 +1,19 @@
+/* The git repository around a workspace, found by reading files and running nothing. */
+#pragma once
+
+#include "base/common.h"
+
+struct policy;
+
+/* Real paths. Without a repository that can be believed, all are NULL but `doubt`. */
+struct repo {
+	const char *top;        /* of the work tree; NULL in a bare repository */
+	const char *git_dir;    /* holds HEAD and the index */
+	const char *common_dir; /* holds objects, refs, config and hooks */
+	const char *doubt;      /* why the work tree's .git was not believed */
+};
+
+/* The nearest directory at or above `dir` that has a .git, or NULL. */
+char *repo_find_top(const char *dir);
+/* The repository whose work tree starts at `dir`, or which is `dir`. */
+struct repo repo_open(const char *dir);

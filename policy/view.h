@@ -1,0 +1,44 @@
+/*
+ * The file system as the sandbox will see it: each path rule resolved against the host, and the
+ * one function that decides from them. The mount plan and `sbx why` both come from view_decide().
+ */
+#pragma once
+
+#include "base/path.h"
+#include "policy/paths.h"
+
+/* One rule at one real path. */
+struct place {
+	const struct path_rule *rule;
+	const char *path;
+	size_t len;         /* of `path` */
+	mode_t mode;        /* the file type; 0 for a restriction on what does not exist */
+	const char *source; /* what is mounted, if it is not the host's `path` */
+	bool link; /* a symlink on the way to a restricted path, which must not be replaced */
+	size_t order;
+};
+
+struct view {
+	VEC(struct place) places; /* parents first */
+	VEC(struct link) links;   /* symlinks on the way to grants */
+};
+
+enum access {
+	ACCESS_ABSENT,
+	ACCESS_HIDDEN,
+	ACCESS_READ,
+	ACCESS_WRITE
+};
+
+struct verdict {
+	enum access access;
+	bool host;                /* the host's own file is there, not a private one */
+	const struct place *base; /* the rule that says what is there; NULL if none does */
+	const struct place *by;   /* the rule that decided: `base`, or a restriction */
+};
+
+void view_resolve(struct policy *policy);
+/* Pure. `path` is a real path. */
+struct verdict view_decide(const struct view *view, const char *path);
+/* Could the sandbox change what `path` names on the host, or any symlink on the way to it? */
+bool view_may_change(const struct view *view, const char *path);
