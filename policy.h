@@ -1,11 +1,14 @@
 /* A policy: every layer merged. It is built before the sandbox and lives until exit. */
 #pragma once
 
+#include "base/digest.h"
 #include "policy/env.h"
 #include "policy/net.h"
 #include "policy/paths.h"
 #include "policy/repo.h"
 #include "policy/view.h"
+
+#define PROJECT_PROFILE ".sbx.ini"
 
 /* What the command line asks for. */
 struct request {
@@ -17,9 +20,11 @@ struct request {
 
 struct policy {
 	const char *cwd, *workspace; /* real paths */
+	bool workspace_implied;      /* it was not named by --workspace */
 	struct repo repo;
-	settings settings; /* every one applied, in order */
-	strings profiles;  /* the names and files loaded */
+	const char *git_ignore; /* the user's own ignore file */
+	settings settings;      /* every one applied, in order */
+	strings profiles;       /* the names and files loaded */
 	const char *description, *command;
 	struct fs_policy fs;
 	struct env_policy env;
@@ -27,7 +32,22 @@ struct policy {
 	struct view view; /* the path rules, resolved against the host by policy_resolve() */
 };
 
+/* A workspace's .sbx.ini, read but not applied. */
+struct project {
+	const char *path;  /* NULL if there is none */
+	const char *owner; /* whose trust record covers it */
+
+	settings asks; /* the lines, its own or inherited, that do more than tighten */
+	struct digest digest;
+};
+
 /* Merge the layers. Dies on any error, an untrusted .sbx.ini included. */
 struct policy *policy_load(const struct request *request);
 /* Fill in the view. Path rules added after this have no effect. */
 void policy_resolve(struct policy *policy);
+/* Read the workspace's .sbx.ini and check that it is valid. */
+struct project policy_project(const struct request *request);
+/* One of its lines, for the user to judge. The caller frees it. */
+char *project_line_text(const struct project *project, const struct setting *line);
+/* What state and trust belong to: the repository with all its worktrees, else the workspace. */
+const char *policy_owner(const struct policy *policy);

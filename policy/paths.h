@@ -30,9 +30,11 @@ struct path_rule {
 	const char *path; /* absolute; may pass through symlinks */
 	const char *glob; /* a pattern below `path`, or NULL */
 	struct origin from;
-	bool optional;       /* skipped if the path is missing, or cannot safely be granted */
+	/* Skipped if missing or unsafe to grant. A file is skipped where the host's own shows. */
+	bool optional;
 	bool sealed;         /* a restriction that nothing takes back */
 	bool exact;          /* a read grant that stays read-only inside a write grant */
+	bool copied;         /* a protected file that git may rewrite in a private copy */
 	const char *source;  /* PATH_MAPPED: a real path on the host */
 	const char *content; /* PATH_FILE */
 };
@@ -57,6 +59,8 @@ const char *path_kind_name(enum path_kind kind);
 /* Add a rule of sbx's own; `reason` stands where a file and line would. Returns it, to adjust. */
 struct path_rule *policy_add_path(struct policy *policy, enum path_kind kind, const char *path,
                                   const char *reason);
+struct path_rule *policy_add_below(struct policy *policy, enum path_kind kind, const char *dir,
+                                   const char *name, const char *reason);
 /*
  * Show `content` read-only at `path` inside, over a file or a symlink if there is one. The content
  * is not copied. A new path must be in a private directory, such as /run/sbx.

@@ -17,3 +17,8 @@ struct repo {
 char *repo_find_top(const char *dir);
 /* The repository whose work tree starts at `dir`, or which is `dir`. */
 struct repo repo_open(const char *dir);
+
+/* The real path that the file `dir`/`name` holds after `prefix`, or NULL. */
+char *repo_read_pointer(const char *dir, const char *name, const char *prefix);
+/* The real path that core.worktree names, or NULL. */
+char *repo_work_tree_of(const char *git_dir);

@@ -43,6 +43,7 @@ struct key {
 	const char *help;
 	int variant;            /* for an `apply` that serves several keys */
 	const char *flag_value; /* the flag takes no argument and sets this */
+	const char *flag_help;  /* if the flag does less than the key */
 };
 
 struct section {

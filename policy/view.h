@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/path.h"
+#include "policy/git/index.h"
 #include "policy/paths.h"
 
 /* One rule at one real path. */
@@ -14,8 +15,11 @@ struct place {
 	size_t len;         /* of `path` */
 	mode_t mode;        /* the file type; 0 for a restriction on what does not exist */
 	const char *source; /* what is mounted, if it is not the host's `path` */
-	bool link; /* a symlink on the way to a restricted path, which must not be replaced */
+	bool link;    /* a symlink on the way to a restricted path, which must not be replaced */
+	bool missing; /* the host has nothing at `path`, where something else is to be shown */
+	bool unreachable; /* a restricted path behind a folder that cannot be searched */
 	size_t order;
+	struct index_stamp tracked; /* of a hidden file: what git's index says of it */
 };
 
 struct view {
@@ -35,9 +39,13 @@ struct verdict {
 	bool host;                /* the host's own file is there, not a private one */
 	const struct place *base; /* the rule that says what is there; NULL if none does */
 	const struct place *by;   /* the rule that decided: `base`, or a restriction */
+	const struct place *hide, *protect; /* those that cover the path, deciding or not */
 };
 
+/* Dies if a grant is missing or unsafe. */
 void view_resolve(struct policy *policy);
+/* Pure. Put the places in order, and add those that only lead to others. */
+void view_arrange(struct view *view, const char *home);
 /* Pure. `path` is a real path. */
 struct verdict view_decide(const struct view *view, const char *path);
 /* Could the sandbox change what `path` names on the host, or any symlink on the way to it? */

@@ -1,0 +1,171 @@
+/* Merging the layers into one policy. Runs outside; distrusts the workspace's .sbx.ini. */
+#include "policy.h"
+
+#include "base/dirs.h"
+#include "base/err.h"
+#include "policy/expand.h"
+#include "policy/implied.h"
+#include "policy/keys.h"
+#include "policy/profiles.h"
+#include "policy/trust.h"
+
+const char *policy_owner(const struct policy *policy)
+{
+	return policy->repo.common_dir ? policy->repo.common_dir : policy->workspace;
+}
+
+static void apply_lines(struct policy *policy, settings *lines)
+{
+	vec_each(line, lines) {
+		size_t first = policy->settings.len;
+
+		setting_expand(line, line->literal ? policy->cwd : policy->workspace,
+		               &policy->settings);
+		for (size_t i = first; i < policy->settings.len; i++)
+			line->key->apply(policy, &policy->settings.at[i]);
+	}
+	lines->len = 0;
+}
+
+/* The layers below the workspace's own. */
+static struct policy *load_user(const struct request *request, struct reading *reading)
+{
+	struct policy *policy = xcalloc(1, sizeof(*policy));
+	struct profile profile = profile_builtin("default");
+	auto_free char *config = path_join(own_dir(DIR_CONFIG), "config.ini");
+
+	find_workspace(policy, request->workspace);
+	policy_set_env(policy, "SBX", "1");
+	profile_read(reading, &profile);
+	reading->layer = LAYER_USER;
+	if (profile_open(config, NULL, &profile))
+		profile_read(reading, &profile);
+	apply_lines(policy, &reading->lines);
+	reading->workspace = policy->workspace;
+	return policy;
+}
+
+static bool only_tightens(const struct policy *policy, const struct setting *line)
+{
+	settings items = { 0 };
+	/* A variable could carry a secret into a message or a path. */
+	bool tightens = line->key->tightens && !strstr(line->value, "${");
+
+	if (tightens)
+		setting_expand(line, policy->workspace, &items);
+	vec_each(item, &items)
+		tightens = tightens && line->key->tightens(policy, item);
+	free(items.at);
+	return tightens;
+}
+
+static struct project read_project(const struct policy *policy, struct reading *reading)
+{
+	auto_free char *path = path_join(policy->workspace, PROJECT_PROFILE);
+	struct project project = { .owner = policy_owner(policy) };
+	struct profile profile;
+
+	if (!profile_open(path, policy->workspace, &profile))
+		return project;
+	reading->layer = LAYER_PROJECT;
+	buf_truncate(&reading->pinned, 0);
+	profile_read(reading, &profile);
+
+	/* Alone, the file's digest is what sha256sum prints. */
+	project.digest = digest_sha256(profile.text, profile.len);
+	if (reading->pinned.len) {
+		buf_puts(&reading->pinned, project.digest.hex);
+		project.digest = digest_sha256(reading->pinned.data, reading->pinned.len);
+	}
+	project.path = profile.path;
+	vec_each(line, &reading->lines)
+		if (!only_tightens(policy, line))
+			vec_push(&project.asks, *line);
+	return project;
+}
+
+char *project_line_text(const struct project *project, const struct setting *line)
+{
+	const char *name = line->section_name;
+	auto_free char *value = setting_text(line);
+
+	return xasprintf("[%s%s%s] %s = %s  (%s:%d)", line->section->name, name ? " " : "",
+	                 name ? name : "", line->key->name, value,
+	                 streq(line->from.file, project->path) ? PROJECT_PROFILE : line->from.file,
+	                 line->from.line);
+}
+
+static void require_trust(const struct project *project)
+{
+	if (!project->asks.len || trust_check(project->owner, project->digest.hex))
+		return;
+	say("%s is not trusted, and asks for:", project->path);
+	vec_each(line, &project->asks) {
+		auto_free char *text = project_line_text(project, line);
+
+		say("  %s", text);
+	}
+	die("approve it with 'sbx trust --digest %s', or leave it out with --no-project-profile",
+	    project->digest.hex);
+}
+
+struct project policy_project(const struct request *request)
+{
+	struct reading reading = { 0 };
+	struct policy *policy = load_user(request, &reading);
+	struct project project = read_project(policy, &reading);
+
+	apply_lines(policy, &reading.lines);
+	return project;
+}
+
+static void load_requested(struct policy *policy, const struct request *request,
+                           struct reading *reading)
+{
+	struct setting list = { .section = &sections[0],
+		                .key = &profile_keys[KEY_EXTENDS],
+		                .literal = true,
+		                .from = { "--profile", 0, LAYER_PROFILE } };
+
+	reading->layer = LAYER_PROFILE;
+	vec_each(names, &request->profiles) {
+		list.value = *names;
+		profile_read_each(reading, &list, policy->cwd);
+	}
+	vec_each(flag, &request->flags)
+		if (flag->key == list.key)
+			profile_read_each(reading, flag, policy->cwd);
+	vec_each(flag, &request->flags)
+		vec_push(&reading->lines, *flag);
+	apply_lines(policy, &reading->lines);
+}
+
+struct policy *policy_load(const struct request *request)
+{
+	struct reading reading = { 0 };
+	struct policy *policy = load_user(request, &reading);
+
+	if (!request->no_project_profile) {
+		struct project project = read_project(policy, &reading);
+
+		require_trust(&project);
+		apply_lines(policy, &reading.lines);
+	}
+	load_requested(policy, request, &reading);
+
+	vec_each(profile, &reading.profiles) {
+		vec_push(&policy->profiles, profile->label);
+		if (profile->path)
+			policy_add_path(policy, PATH_PROTECT, profile->path,
+			                "a profile of this run")
+				->sealed = true;
+	}
+	net_policy_finish(policy);
+	add_implied_rules(policy);
+	return policy;
+}
+
+void policy_resolve(struct policy *policy)
+{
+	view_resolve(policy);
+}

@@ -1,0 +1,125 @@
+/* The [env] section, and the command's environment. */
+#include "policy/env.h"
+
+#include <ctype.h>
+
+#include "base/dirs.h"
+#include "policy.h"
+#include "policy/expand.h"
+
+bool env_name_is_valid(const char *name, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (!isalnum((unsigned char)name[i]) && name[i] != '_')
+			return false;
+	return len && !isdigit((unsigned char)name[0]);
+}
+
+static size_t name_length(const char *entry)
+{
+	return strcspn(entry, "=");
+}
+
+static bool same_name(const char *a, const char *b)
+{
+	size_t len = name_length(a);
+
+	return strncmp(a, b, len) == 0 && name_length(b) == len;
+}
+
+void policy_set_env(struct policy *policy, const char *name, const char *value)
+{
+	const char *entry = value ? xasprintf("%s=%s", name, value) : xstrdup(name);
+
+	vec_each(old, &policy->env.set) {
+		if (same_name(*old, name)) {
+			*old = entry;
+			return;
+		}
+	}
+	vec_push(&policy->env.set, entry);
+}
+
+static void add_pass(struct policy *policy, const struct setting *setting)
+{
+	const char *name = setting->value;
+
+	if (!streq(name, "*") && !env_name_is_valid(name, strlen(name) - has_suffix(name, "*")))
+		setting_die(setting, "'%.*s' is not a variable's name; write NAME or PREFIX*%s",
+		            (int)name_length(name), name,
+		            strchr(name, '=') ? ", or use env.set" : "");
+	vec_push(&policy->env.pass, name);
+}
+
+static void add_set(struct policy *policy, const struct setting *setting)
+{
+	const char *entry = setting->value;
+	size_t len = strcspn(entry, "= \t");
+	const char *equals = entry + len + strspn(entry + len, " \t");
+
+	if (*equals != '=' || !env_name_is_valid(entry, len))
+		setting_die(setting, "'%.*s' is not valid; write NAME=VALUE",
+		            (int)name_length(entry), entry);
+
+	auto_free char *name = xstrndup(entry, len);
+	if (setting->literal) {
+		policy_set_env(policy, name, equals + 1);
+		return;
+	}
+
+	auto_free char *value = unquote(equals + 1 + strspn(equals + 1, " \t"));
+	bool in_home = value[0] == '~' && (!value[1] || value[1] == '/');
+	auto_free char *full = xasprintf("%s%s", in_home ? home_dir() : "", value + in_home);
+	policy_set_env(policy, name, full);
+}
+
+const struct key env_keys[] = {
+	{ "pass", "env", "NAME[=VALUE]", KEY_LIST | KEY_COMMAS, add_pass, NULL,
+	  "pass a variable in, or set it" },
+	{ "set", NULL, "NAME=VALUE", KEY_LIST | KEY_OPTIONAL, add_set, NULL,
+	  "set a variable inside" },
+	{ 0 },
+};
+
+static const char *find_set(const struct policy *policy, const char *name)
+{
+	vec_each(entry, &policy->env.set)
+		if (same_name(*entry, name))
+			return *entry;
+	return NULL;
+}
+
+static bool is_passed(const struct policy *policy, const char *entry)
+{
+	vec_each(pattern, &policy->env.pass) {
+		if (**pattern != *entry && **pattern != '*')
+			continue;
+		if (has_suffix(*pattern, "*") ? !strncmp(*pattern, entry, strlen(*pattern) - 1)
+		                              : same_name(*pattern, entry))
+			return true;
+	}
+	return false;
+}
+
+const char *policy_get_env(const struct policy *policy, const char *name)
+{
+	const char *entry = find_set(policy, name);
+
+	if (entry)
+		return entry[strlen(name)] ? entry + strlen(name) + 1 : NULL;
+	return is_passed(policy, name) ? getenv(name) : NULL;
+}
+
+char **policy_environment(const struct policy *policy)
+{
+	VEC(char *) list = { 0 };
+
+	for (char **entry = environ; entry && *entry; entry++)
+		if (is_passed(policy, *entry) && !find_set(policy, *entry))
+			vec_push(&list, xstrdup(*entry));
+	vec_each(entry, &policy->env.set)
+		if (strchr(*entry, '='))
+			vec_push(&list, xstrdup(*entry));
+	vec_push(&list, (char *)NULL);
+	return list.at;
+}

@@ -1,0 +1,29 @@
+/* Git's configuration files, read without running git. Includes are entries like any other. */
+#pragma once
+
+#include "base/mem.h"
+
+#define GIT_CONFIG_SIZE_MAX (4 << 20)
+
+struct git_entry {
+	char *key;   /* section.name or section.Subsection.name, as `git config --list` prints it */
+	char *value; /* NULL if there is no "=", which means true */
+};
+
+typedef VEC(struct git_entry) git_config;
+
+/* Append the entries. False at the first thing that git would not accept either. */
+bool git_config_parse(const char *text, size_t len, git_config *config);
+/* The same from a file, which may be a symlink. False if it cannot be read whole. */
+bool git_config_load(const char *path, git_config *config);
+void git_config_free(git_config *config);
+#define auto_config __attribute__((cleanup(git_config_free)))
+
+/* The last value of `key`, or NULL. */
+const char *git_config_get(const git_config *config, const char *key);
+/* Does `key` match one of `patterns`, shell patterns between spaces? */
+bool git_key_matches(const char *key, const char *patterns);
+/* The absolute path that a value names, starting at `base`; NULL if it has none. */
+char *git_config_path(const char *value, const char *base);
+/* Append one entry, with its own section header. */
+void git_config_write(struct buf *out, const char *key, const char *value);

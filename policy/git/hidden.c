@@ -1,0 +1,117 @@
+/*
+ * Keeping git at ease with hidden files. Runs outside. Git stops at a file that it cannot open,
+ * so an untracked one is ignored inside, and a tracked one's stand-in gets the size and time in
+ * the index, so that git never tries.
+ */
+#include "base/fd.h"
+#include "policy/git/rules.h"
+
+#define IGNORE_FILE "/run/sbx/git-ignore"
+#define IGNORE_SIZE_MAX (1 << 20)
+
+struct hidden {
+	struct place *place;
+	const char *name; /* from the top of the work tree */
+};
+
+typedef VEC(struct hidden) hidden_list;
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct hidden *)a)->name, ((const struct hidden *)b)->name);
+}
+
+static bool is_default(const struct place *place)
+{
+	return place->rule->from.layer == LAYER_DEFAULT && !place->rule->sealed;
+}
+
+/* Both lists are sorted, so this reads the index only as far as the last hidden name. */
+static void consult_index(const struct repo *repo, hidden_list *list)
+{
+	auto_index struct index_reader index = { 0 };
+	const struct index_entry *entry = index_open(&index, repo) ? index_next(&index) : NULL;
+
+	vec_each(hidden, list) {
+		while (entry && strcmp(entry->path, hidden->name) < 0)
+			entry = index_next(&index);
+		if (!entry || !streq(entry->path, hidden->name) || !S_ISREG(entry->stamp.mode))
+			continue;
+		hidden->place->tracked = entry->stamp;
+		/* A sandbox can edit the index, but not to a digest that it does not know. */
+		if (is_default(hidden->place) && index_entry_matches(entry, hidden->place->path))
+			hidden->place->rule = NULL;
+	}
+}
+
+static void set_git_option(struct policy *policy, const char *key, const char *value)
+{
+	const char *count = policy_get_env(policy, "GIT_CONFIG_COUNT");
+	unsigned long next = count ? strtoul(count, NULL, 10) : 0;
+	auto_free char *key_name = xasprintf("GIT_CONFIG_KEY_%lu", next);
+	auto_free char *value_name = xasprintf("GIT_CONFIG_VALUE_%lu", next);
+	auto_free char *total = xasprintf("%lu", next + 1);
+
+	policy_set_env(policy, key_name, key);
+	policy_set_env(policy, value_name, value);
+	policy_set_env(policy, "GIT_CONFIG_COUNT", total);
+}
+
+static void add_pattern(struct buf *patterns, const char *name)
+{
+	buf_puts(patterns, "\n/");
+	for (; *name; name++) {
+		if (strchr("\\*?[ ", *name))
+			buf_putc(patterns, '\\');
+		buf_add(patterns, *name == '\n' ? "?" : name, 1);
+	}
+}
+
+static void tell_git(struct policy *policy, const hidden_list *list)
+{
+	auto_buf struct buf patterns = { 0 };
+	auto_buf struct buf own = { 0 };
+	bool tracked = false;
+
+	vec_each(hidden, list) {
+		if (hidden->place->rule && hidden->place->tracked.mode)
+			tracked = true;
+		else if (hidden->place->rule)
+			add_pattern(&patterns, hidden->name);
+	}
+	if (tracked) {
+		set_git_option(policy, "core.checkStat", "minimal");
+		set_git_option(policy, "core.trustctime", "false");
+	}
+	if (!patterns.len)
+		return;
+
+	/* A copy would show a file that the workspace can swap for a link to any other. */
+	auto_resolved struct resolved file = path_resolve(policy->git_ignore);
+	bool steered = false;
+	vec_each(link, &file.links)
+		steered = steered || path_below(policy->workspace, link->path);
+	if (!steered)
+		read_file(AT_FDCWD, file.real, IGNORE_SIZE_MAX, &own);
+	policy_add_file(policy, IGNORE_FILE, xasprintf("%s%s\n", buf_str(&own), patterns.data),
+	                "hidden files");
+	set_git_option(policy, "core.excludesFile", IGNORE_FILE);
+}
+
+void git_adjust_hidden(struct policy *policy)
+{
+	hidden_list list = { 0 };
+
+	vec_each(place, &policy->view.places) {
+		const char *name = path_below(policy->workspace, place->path);
+
+		if (name && *name && place->rule->kind == PATH_HIDE && place->mode &&
+		    !place->link && view_decide(&policy->view, place->path).access == ACCESS_HIDDEN)
+			vec_push(&list, (struct hidden){ place, name });
+	}
+	vec_sort(&list, by_name);
+	if (list.len && policy->repo.top)
+		consult_index(&policy->repo, &list);
+	tell_git(policy, &list);
+	free(list.at);
+}

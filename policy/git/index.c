@@ -1,0 +1,131 @@
+/* The entries of gitformat-index(5). Runs outside; distrusts the index, which a sandbox writes. */
+#include "policy/git/index.h"
+
+#include "base/cursor.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/git/config.h"
+
+#define SHA1_SIZE 20
+#define SHA256_SIZE 32
+#define STAT_SIZE 40
+#define FLAG_EXTENDED 0x4000
+#define COMPARED_SIZE_MAX (16 << 20)
+
+static uint32_t number_at(const uint8_t *bytes, size_t size)
+{
+	struct cursor cursor = { bytes, size };
+	uint32_t value = 0;
+
+	cur_uint(&cursor, size, &value);
+	return value;
+}
+
+bool index_start(struct index_reader *index, FILE *file, size_t hash_size)
+{
+	uint8_t header[12];
+
+	*index = (struct index_reader){ .file = file, .hash_size = hash_size };
+	if (!file || fread(header, sizeof(header), 1, file) != 1 || memcmp(header, "DIRC", 4) != 0)
+		return false;
+	index->version = number_at(header + 4, 4);
+	index->left = number_at(header + 8, 4);
+	return index->version >= 2 && index->version <= 4;
+}
+
+bool index_open(struct index_reader *index, const struct repo *repo)
+{
+	auto_free char *path = path_join(repo->git_dir, "index");
+	auto_free char *config_path = path_join(repo->common_dir, "config");
+	auto_config git_config config = { 0 };
+	auto_close int fd = open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	struct stat st;
+	bool regular = fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode);
+
+	git_config_load(config_path, &config);
+
+	const char *format = git_config_get(&config, "extensions.objectformat");
+	return index_start(index, regular ? fdopen(take_fd(&fd), "r") : NULL,
+	                   format && streq(format, "sha256") ? SHA256_SIZE : SHA1_SIZE);
+}
+
+/* Version 4 says how much of the previous path to drop, in git's offset encoding. */
+static bool read_prefix_length(FILE *file, size_t previous, size_t *kept)
+{
+	int byte = getc_unlocked(file);
+	size_t dropped = (size_t)byte & 0x7f;
+
+	while (byte != EOF && byte & 0x80 && dropped <= previous) {
+		byte = getc_unlocked(file);
+		dropped = (dropped + 1) << 7 | ((size_t)byte & 0x7f);
+	}
+	*kept = previous - dropped;
+	return byte != EOF && dropped <= previous;
+}
+
+static bool read_path(struct index_reader *index, size_t fixed_size)
+{
+	char *path = index->entry.path, padding[8];
+	size_t len = 0;
+
+	if (index->version == 4 && !read_prefix_length(index->file, strlen(path), &len))
+		return false;
+	for (int byte; (byte = getc_unlocked(index->file)); path[len++] = (char)byte)
+		if (byte == EOF || len == PATH_MAX - 1)
+			return false;
+	path[len] = '\0';
+
+	size_t padding_size = index->version == 4 ? 0 : 7 - (fixed_size + len) % 8;
+	return fread_unlocked(padding, 1, padding_size, index->file) == padding_size;
+}
+
+const struct index_entry *index_next(struct index_reader *index)
+{
+	uint8_t fixed[STAT_SIZE + SHA256_SIZE + 4];
+	size_t size = STAT_SIZE + index->hash_size + 2;
+	struct index_entry *entry = &index->entry;
+
+	if (!index->left || fread_unlocked(fixed, size, 1, index->file) != 1)
+		return NULL;
+	if (number_at(fixed + size - 2, 2) & FLAG_EXTENDED) {
+		if (fread_unlocked(fixed + size, 2, 1, index->file) != 1)
+			return NULL;
+		size += 2;
+	}
+	if (!read_path(index, size))
+		return NULL;
+	entry->stamp = (struct index_stamp){ .mtime = number_at(fixed + 8, 4),
+		                             .mode = number_at(fixed + 24, 4),
+		                             .size = number_at(fixed + 36, 4) };
+	hex_encode(entry->object.hex, fixed + STAT_SIZE, index->hash_size);
+	index->left--;
+	return entry;
+}
+
+void index_close(struct index_reader *index)
+{
+	if (index->file)
+		fclose(index->file);
+	index->file = NULL;
+}
+
+bool index_entry_matches(const struct index_entry *entry, const char *path)
+{
+	auto_buf struct buf content = { 0 };
+	auto_buf struct buf blob = { 0 };
+	char target[PATH_MAX];
+
+	if (S_ISLNK(entry->stamp.mode)) {
+		ssize_t len = readlink(path, target, sizeof(target));
+
+		buf_add(&content, target, len > 0 ? (size_t)len : 0);
+	} else if (!read_file(AT_FDCWD, path, COMPARED_SIZE_MAX, &content)) {
+		return false;
+	}
+	buf_printf(&blob, "blob %zu%c", content.len, '\0');
+	buf_add(&blob, content.data, content.len);
+
+	bool sha1 = strlen(entry->object.hex) / 2 == SHA1_SIZE;
+	return streq(entry->object.hex,
+	             (sha1 ? digest_sha1 : digest_sha256)(blob.data, blob.len).hex);
+}

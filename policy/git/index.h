@@ -1,0 +1,37 @@
+/* Reading git's index, versions 2 to 4, one entry at a time and in constant memory. */
+#pragma once
+
+#include "base/digest.h"
+#include "policy/repo.h"
+
+#define GIT_MODE_SUBMODULE 0160000
+
+/* What git compares to decide that a file is unchanged, under core.checkStat = minimal. */
+struct index_stamp {
+	uint32_t mode; /* 0 if the file is not tracked */
+	uint32_t mtime, size;
+};
+
+struct index_entry {
+	struct index_stamp stamp;
+	struct digest object;
+	char path[PATH_MAX];
+};
+
+struct index_reader {
+	FILE *file;
+	size_t hash_size;
+	uint32_t version, left;
+	struct index_entry entry;
+};
+
+/* These two return false if there is no index that can be read. The reader owns `file`. */
+bool index_open(struct index_reader *index, const struct repo *repo);
+bool index_start(struct index_reader *index, FILE *file, size_t hash_size);
+/* The next entry, in byte order of paths. NULL at the end, or at damage, when `left` is not 0. */
+const struct index_entry *index_next(struct index_reader *index);
+void index_close(struct index_reader *index);
+#define auto_index __attribute__((cleanup(index_close)))
+
+/* Is the file at `path` exactly the content that the entry names? */
+bool index_entry_matches(const struct index_entry *entry, const char *path);

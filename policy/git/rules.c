@@ -1,0 +1,210 @@
+/*
+ * Path rules for the repository. Runs outside. All that is read here is untrusted, so it can only
+ * add protection; the one grant is the common directory, which policy/repo.c has checked.
+ */
+#include "policy/git/rules.h"
+
+#include "base/err.h"
+#include "base/fd.h"
+#include "policy/git/config.h"
+
+#define GIT_FILES_MAX 4096
+#define MODULE_DEPTH_MAX 32
+/* Bounds the cost of starting. The default profile's globs cover the usual places for the rest. */
+#define WORKTREES_READ_MAX 16
+
+struct scan {
+	struct policy *policy;
+	strings seen;
+	size_t files;
+};
+
+static void count_file(struct scan *scan, const char *path)
+{
+	if (++scan->files > GIT_FILES_MAX)
+		die("the repository has more than %d submodule folders and config includes, the "
+		    "last at "
+		    "'%s'; remove those that do not belong",
+		    GIT_FILES_MAX, path);
+}
+
+static struct path_rule *protect(struct scan *scan, const char *dir, const char *name)
+{
+	return policy_add_below(scan->policy, PATH_PROTECT, dir, name, "git");
+}
+
+void git_protect_hooks(struct policy *policy, const char *dir)
+{
+	auto_dir DIR *hooks = opendir(dir);
+
+	policy_add_path(policy, PATH_PROTECT, dir, "git's hooks");
+	for (struct dirent *entry; (entry = next_entry(hooks));)
+		if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+			policy_add_below(policy, PATH_PROTECT, dir, entry->d_name, "git's hooks");
+}
+
+/* An include counts whatever its condition, which may come true later. */
+static void protect_config(struct scan *scan, const char *path, const char *top, int depth)
+{
+	auto_config git_config config = { 0 };
+	auto_free char *dir = path_parent(path);
+	const struct repo *repo = &scan->policy->repo;
+	bool own = repo->git_dir && (streq(dir, repo->common_dir) || streq(dir, repo->git_dir));
+
+	count_file(scan, path);
+	policy_add_path(scan->policy, PATH_PROTECT, path, "git's config")->copied =
+		depth == 0 && own;
+	git_config_load(path, &config);
+	vec_each(entry, &config) {
+		bool hooks = streq(entry->key, "core.hookspath");
+		bool include = depth < GIT_INCLUDE_DEPTH_MAX &&
+		               git_key_matches(entry->key, GIT_INCLUDE_KEYS);
+		auto_free char *named =
+			hooks || include ? git_config_path(entry->value, hooks ? top : dir) : NULL;
+
+		if (named && hooks)
+			git_protect_hooks(scan->policy, named);
+		else if (named)
+			protect_config(scan, named, top, depth + 1);
+	}
+}
+
+static void protect_work_tree(struct scan *scan, const char *top);
+static void protect_git_dir(struct scan *scan, const char *dir, const char *top);
+
+/* A submodule's name may have slashes, so its directory may be at any depth. */
+static void protect_modules(struct scan *scan, const char *path, int depth)
+{
+	errno = ELOOP;
+	auto_dir DIR *dir = depth < MODULE_DEPTH_MAX ? list_beneath(AT_FDCWD, path) : NULL;
+
+	/* What cannot be searched is protected whole. */
+	if (!dir && errno != ENOENT && errno != ENOTDIR)
+		protect(scan, path, "");
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		auto_free char *child = path_join(path, entry->d_name);
+		auto_free char *config = path_join(child, "config");
+		struct stat st;
+
+		count_file(scan, child);
+		/* Known by its config, the one part that an earlier run cannot have removed. */
+		if (lstat(config, &st) < 0 || S_ISDIR(st.st_mode)) {
+			protect_modules(scan, child, depth + 1);
+			continue;
+		}
+
+		auto_free char *top = repo_work_tree_of(child);
+		protect_git_dir(scan, child, top ? top : child);
+		if (top && path_below(scan->policy->workspace, top))
+			protect_work_tree(scan, top);
+	}
+}
+
+static bool first_visit(struct scan *scan, const char *path)
+{
+	if (strings_contain(&scan->seen, path))
+		return false;
+	vec_push(&scan->seen, xstrdup(path));
+	return true;
+}
+
+static void protect_git_dir(struct scan *scan, const char *dir, const char *top)
+{
+	static const char *const pointers[] = { "commondir", "gitdir", "objects/info/alternates" };
+	auto_free char *config = path_join(dir, "config");
+	auto_free char *worktree_config = path_join(dir, "config.worktree");
+	auto_free char *hooks = path_join(dir, "hooks");
+	auto_free char *modules = path_join(dir, "modules");
+	auto_free char *worktrees = path_join(dir, "worktrees");
+
+	if (!first_visit(scan, config))
+		return;
+	protect_config(scan, config, top, 0);
+	protect_config(scan, worktree_config, top, 0);
+	git_protect_hooks(scan->policy, hooks);
+	for (size_t i = 0; i < ARRAY_LEN(pointers); i++)
+		protect(scan, dir, pointers[i]);
+	/* Other worktrees are out of sight inside, so `git gc` would prune their records. */
+	if (access(worktrees, F_OK) == 0)
+		policy_add_path(scan->policy, PATH_PROTECT, worktrees, "other worktrees");
+	protect_modules(scan, modules, 0);
+}
+
+static void protect_work_tree(struct scan *scan, const char *top)
+{
+	auto_free char *dot_git = path_join(top, ".git");
+	auto_free char *gitmodules = path_join(top, ".gitmodules");
+	auto_config git_config modules = { 0 };
+	struct stat st;
+
+	if (lstat(dot_git, &st) < 0 || !first_visit(scan, top))
+		return;
+	if (S_ISLNK(st.st_mode) && stat(dot_git, &st) < 0)
+		st.st_mode = 0;
+	if (S_ISDIR(st.st_mode)) {
+		protect_git_dir(scan, dot_git, top);
+	} else {
+		auto_free char *git_dir = repo_read_pointer(top, ".git", "gitdir: ");
+
+		protect(scan, top, ".git");
+		if (git_dir && path_below(scan->policy->workspace, git_dir))
+			protect_git_dir(scan, git_dir, top);
+	}
+
+	git_config_load(gitmodules, &modules);
+	vec_each(entry, &modules) {
+		if (!entry->value || !git_key_matches(entry->key, "submodule.*.path"))
+			continue;
+
+		auto_free char *path = path_join(top, entry->value);
+		auto_free char *real = path_real(path);
+		count_file(scan, path);
+		if (path_below(top, real))
+			protect_work_tree(scan, real);
+	}
+}
+
+/* Worktrees may be kept inside the workspace. */
+static void protect_inner_worktrees(struct scan *scan)
+{
+	auto_free char *all = path_join(scan->policy->repo.common_dir, "worktrees");
+	auto_dir DIR *dir = list_beneath(AT_FDCWD, all);
+	struct dirent *entry;
+
+	for (int i = 0; i < WORKTREES_READ_MAX && (entry = next_entry(dir)); i++) {
+		auto_free char *record = path_join(all, entry->d_name);
+		auto_free char *pointer = repo_read_pointer(record, "gitdir", "");
+
+		if (pointer && path_below(scan->policy->workspace, pointer))
+			policy_add_path(scan->policy, PATH_PROTECT, pointer, "other worktrees");
+	}
+}
+
+static void add_repository(struct scan *scan)
+{
+	struct policy *policy = scan->policy;
+	const struct repo *repo = &policy->repo;
+	const char *top = repo->top ? repo->top : repo->git_dir;
+	enum workspace_mode mode = policy->fs.workspace;
+
+	if (mode != WORKSPACE_NONE && !path_below(policy->workspace, repo->common_dir))
+		policy_add_path(policy, mode == WORKSPACE_READ ? PATH_READ : PATH_WRITE,
+		                repo->common_dir, "the repository")
+			->exact = true;
+	protect_git_dir(scan, repo->common_dir, top);
+	if (!streq(repo->git_dir, repo->common_dir)) {
+		policy_add_path(policy, PATH_UNPROTECT, repo->git_dir, "this worktree");
+		protect_git_dir(scan, repo->git_dir, top);
+	}
+	protect_inner_worktrees(scan);
+}
+
+void git_add_rules(struct policy *policy)
+{
+	struct scan scan = { .policy = policy };
+
+	if (policy->repo.git_dir)
+		add_repository(&scan);
+	protect_work_tree(&scan, policy->workspace);
+	git_add_user_config(policy);
+}

@@ -1,0 +1,16 @@
+/* What git needs inside a sandbox, and what of git's must not change there. */
+#pragma once
+
+#include "policy.h"
+
+#define GIT_INCLUDE_KEYS "include.path includeif.*.path"
+#define GIT_INCLUDE_DEPTH_MAX 10 /* as in git */
+
+/* The repository's directories, hooks, config and pointers, and then git_add_user_config(). */
+void git_add_rules(struct policy *policy);
+/* The user's own configuration, without its credentials. */
+void git_add_user_config(struct policy *policy);
+/* Protect a directory of hooks, and whatever its symlinks lead to. */
+void git_protect_hooks(struct policy *policy, const char *dir);
+/* Drop the default hides of files that git already stores; have git pass over the others. */
+void git_adjust_hidden(struct policy *policy);

@@ -1,0 +1,9 @@
+/* The part of the default sandbox that depends on the machine, and so is not in default.ini. */
+#pragma once
+
+#include "policy.h"
+
+/* Set the current directory, the workspace and its repository. `named` is --workspace or NULL. */
+void find_workspace(struct policy *policy, const char *named);
+/* Once the layers are merged. */
+void add_implied_rules(struct policy *policy);
