@@ -11,6 +11,7 @@ enum mount_op {
 	MOUNT_FILE,    /* the rule's content */
 	MOUNT_HIDE,    /* a stand-in that cannot be opened */
 	MOUNT_PROTECT, /* what is there already, made read-only */
+	MOUNT_COPY,    /* a symlink to a private copy of the file, at `source` inside */
 };
 
 struct mount {
@@ -19,7 +20,9 @@ struct mount {
 	const char *source;
 	mode_t mode; /* the file type */
 	bool writable;
-	bool in_host; /* `path` is in a directory of the host's, where nothing may be created */
+	bool in_host;  /* `path` is in a directory of the host's, where nothing may be created */
+	bool leads_on; /* there are mounts beneath it */
+	struct index_stamp tracked; /* what a stand-in must look like to git */
 	const struct path_rule *rule;
 	strings pins; /* paths beneath, relative, that must not be renamed or replaced */
 };
@@ -29,9 +32,15 @@ struct fs_plan {
 	VEC(struct link) links;
 };
 
-/* Pure. */
+/* The way into a sandbox's file system, for whoever mounts there. */
+struct site {
+	int root;
+	int workshop; /* a writable directory that nothing inside can reach, for stand-ins */
+};
+
+/* Pure. Dies if a rule would need a placeholder on the host. */
 void fs_plan(const struct policy *policy, struct fs_plan *plan);
 /* In init, with its capabilities: build the plan and make it the root. Dies on failure. */
-void fs_enter(const struct policy *policy, const struct fs_plan *plan);
+struct site fs_enter(const struct policy *policy, const struct fs_plan *plan);
 /* In init, after fs_enter(): add the Landlock rules that mirror the mounts. */
 void fs_mirror(const struct fs_plan *plan, int ruleset);

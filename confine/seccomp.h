@@ -7,5 +7,9 @@
 
 /* Sets no_new_privs and loads a compiled filter. Dies on failure. */
 void seccomp_load_filter(const struct sock_filter *filter, size_t len);
+enum seccomp_options {
+	SECCOMP_NO_GROUP_SIGNALS = 1 << 0, /* refuse kill(0, ...) */
+};
+
 /* The filters of the sandbox. */
-void seccomp_enforce(void);
+void seccomp_enforce(unsigned options);

@@ -25,6 +25,8 @@ struct run_part {
 	void (*supervise)(struct run *);
 	/* Init, in the finished namespaces, still with its capabilities. */
 	void (*setup)(struct run *);
+	/* Supervisor, with the mounts made, while init confines itself. */
+	void (*ready)(struct run *);
 	/* The command's process, fully confined, just before exec. It shares init's memory. */
 	void (*command)(struct run *);
 	/* Supervisor, when nothing is left running inside: the place to report. */
@@ -34,6 +36,7 @@ struct run_part {
 struct run {
 	struct policy *policy;
 	char **argv;
+	char **own_argv;                     /* sbx's own, for init to wipe */
 	const struct run_part *const *parts; /* ends with NULL */
 	VEC(int) kept_fds;                   /* beyond the standard three */
 	const char *name, *log_file;         /* --name and --log, or NULL */
@@ -42,11 +45,15 @@ struct run {
 	struct fs_plan plan; /* from `planned` on */
 	pid_t init;          /* from `supervise` on */
 
+	/* From `ready` on; before that, and if set-up fails, they are -1. */
+	struct site site;
+	int mounts; /* the mount namespace */
+
 	/* For `finish`. */
 	bool started; /* the command was reached */
 	int status;   /* as from wait(); a part may replace it */
 	struct rusage usage;
-	int root; /* the sandbox's root directory, as the command left it; or -1 */
+	int exec_error; /* errno, if the command could not be executed */
 };
 
 /* Run to the end, and return the wait() status. */

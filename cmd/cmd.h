@@ -1,0 +1,62 @@
+/* The subcommands, and the command line that they share. */
+#pragma once
+
+#include "run/run.h"
+
+/* Which of the shared options a subcommand takes. */
+enum {
+	TAKES_WORKSPACE = 1 << 0,
+	TAKES_POLICY = 1 << 1 | TAKES_WORKSPACE,
+	TAKES_RUN = 1 << 2 | TAKES_POLICY, /* and its operands end its options */
+};
+
+/* An option of one subcommand. */
+struct option_row {
+	const char *name;     /* without the dashes */
+	const char *argument; /* NULL if it takes none */
+	const char *help;
+	char letter;
+};
+
+struct given_option {
+	const char *name, *value;
+};
+
+struct invocation {
+	const struct command *command;
+	char **own_argv;
+	struct request request;
+	VEC(struct given_option) options; /* those that are not profile keys */
+	char **operands;                  /* before any "--"; ends with NULL */
+	size_t operand_count;
+	char **rest; /* the command to run, or what follows "--"; ends with NULL */
+};
+
+struct command {
+	const char *name;
+	int (*main)(struct invocation *);
+	unsigned takes;
+	size_t operands_min, operands_max;
+	const char *usage, *help;
+	const struct option_row *options; /* ends with a row whose name is NULL */
+};
+
+extern const struct command *const commands[];
+extern const struct option_row shared_options[];
+
+/* Dies on anything unknown. `words` follow the subcommand's name. */
+void parse_invocation(struct invocation *invocation, char **words);
+/* The last value given for an option; "" for one that takes none; NULL if it was not given. */
+const char *option_value(const struct invocation *invocation, const char *name);
+/* Whether `row` of shared_options applies to the command. */
+bool takes_option(const struct command *command, const struct option_row *row);
+NORETURN void die_usage(const struct invocation *invocation);
+void print_help(const struct command *command);
+
+/* Run the invocation's command under `policy`. `extra` parts, ending with NULL, follow the usual.
+ */
+int run_invocation(const struct invocation *invocation, struct policy *policy,
+                   const struct run_part *const *extra);
+
+extern const struct command run_command, explain_command, why_command, profiles_command,
+	doctor_command, trust_command;

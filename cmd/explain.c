@@ -1,0 +1,95 @@
+/* sbx explain: the resolved policy. Creates nothing and runs nothing. */
+#include "base/dirs.h"
+#include "base/err.h"
+#include "base/json.h"
+#include "cmd/cmd.h"
+#include "policy/report.h"
+
+static const char *text_of(const json_t *object, const char *name)
+{
+	const char *text = json_string_value(json_object_get(object, name));
+
+	return text ? text : "";
+}
+
+static void print_paths(const json_t *paths)
+{
+	const json_t *entry;
+	size_t index;
+
+	print_line("%s", "");
+	print_line("Files, each line covering what is beneath it:");
+	json_array_foreach(paths, index, entry)
+	{
+		auto_free char *path = path_for_user(text_of(entry, "path"));
+		auto_free char *source = path_for_user(text_of(entry, "source"));
+
+		print_line("  %-9s %-44s %s%s%s%s", text_of(entry, "rule"), path,
+		           text_of(entry, "from"), *source ? ", kept in " : "", source,
+		           json_is_true(json_object_get(entry, "exists")) ? "" : ", absent");
+	}
+}
+
+/* The path rules have been shown already, as resolved. */
+static void print_settings(const json_t *list)
+{
+	const char *section = "";
+	const json_t *entry;
+	size_t index;
+
+	print_line("%s", "");
+	print_line("Other settings, in the order in which they apply:");
+	json_array_foreach(list, index, entry)
+	{
+		auto_free char *line =
+			xasprintf("%s = %s", text_of(entry, "key"), text_of(entry, "value"));
+
+		if (streq(text_of(entry, "section"), "fs") &&
+		    !streq(text_of(entry, "key"), "workspace"))
+			continue;
+		if (!streq(section, text_of(entry, "section")))
+			print_line("  [%s]", section = text_of(entry, "section"));
+		print_line("  %-54s %s", line, text_of(entry, "from"));
+	}
+}
+
+static int explain_main(struct invocation *invocation)
+{
+	struct policy *policy = policy_load(&invocation->request);
+	struct fs_plan plan = { 0 };
+
+	policy_resolve(policy);
+	/* It refuses what a run would. */
+	fs_plan(policy, &plan);
+
+	json_t *report = policy_report(policy);
+	if (option_value(invocation, "json")) {
+		json_print(report);
+		return 0;
+	}
+	print_line("Workspace:  %s", policy->workspace);
+	if (policy->repo.common_dir)
+		print_line("Repository: %s", policy->repo.common_dir);
+	vec_each(profile, &policy->profiles)
+		print_line("Profile:    %s", *profile);
+	print_paths(json_object_get(report, "paths"));
+	print_settings(json_object_get(report, "settings"));
+	json_decref(report);
+	return 0;
+}
+
+static const struct option_row options[] = {
+	{ "json", NULL, "print JSON" },
+	{ 0 },
+};
+
+const struct command explain_command = {
+	"explain",
+	explain_main,
+	TAKES_POLICY,
+	0,
+	0,
+	"[OPTIONS] [--json]",
+	"show the resolved policy, each rule with its file and line",
+	options,
+};

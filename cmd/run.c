@@ -1,0 +1,98 @@
+/* sbx run: choose the command and the parts of the run. */
+#include "base/err.h"
+#include "cmd/cmd.h"
+#include "run/network.h"
+#include "run/parts.h"
+
+static const struct run_part *const usual_parts[] = {
+	&streams_part,
+	&stores_part,
+	&network_part,
+	&hints_part,
+};
+
+/* Words after the string become $0, $1 and so on, as with sh -c. */
+static char **shell_command(const char *script, char **arguments)
+{
+	VEC(char *) argv = { 0 };
+
+	vec_push(&argv, xstrdup("/bin/sh"));
+	vec_push(&argv, xstrdup("-c"));
+	vec_push(&argv, xstrdup("--"));
+	vec_push(&argv, xstrdup(script));
+	do
+		vec_push(&argv, *arguments);
+	while (*arguments++);
+	return argv.at;
+}
+
+static char **choose_command(const struct invocation *invocation, const struct policy *policy)
+{
+	static char *shell[2];
+	const char *script = option_value(invocation, "command");
+	const char *usual = getenv("SHELL");
+
+	if (script)
+		return shell_command(script, invocation->rest);
+	if (*invocation->rest)
+		return invocation->rest;
+	if (policy->command)
+		return shell_command(policy->command, invocation->rest);
+	if (!isatty(STDIN_FILENO))
+		die("no command given; try 'sbx -- make test', or see 'sbx --help'");
+	shell[0] = xstrdup(usual && *usual ? usual : "/bin/sh");
+	return shell;
+}
+
+static void keep_descriptors(const struct invocation *invocation, struct run *run)
+{
+	vec_each(option, &invocation->options) {
+		char *end;
+		long fd = strtol(option->value, &end, 10);
+
+		if (!streq(option->name, "keep-fd"))
+			continue;
+		if (*end || end == option->value || fd < 0 || fd > INT_MAX)
+			die("--keep-fd: '%.200s' is not valid; give a descriptor's number",
+			    option->value);
+		if (fd > STDERR_FILENO)
+			vec_push(&run->kept_fds, (int)fd);
+	}
+}
+
+int run_invocation(const struct invocation *invocation, struct policy *policy,
+                   const struct run_part *const *extra)
+{
+	static struct run run;
+	VEC(const struct run_part *) parts = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(usual_parts); i++)
+		vec_push(&parts, usual_parts[i]);
+	for (; extra && *extra; extra++)
+		vec_push(&parts, *extra);
+	vec_push(&parts, (const struct run_part *)NULL);
+
+	run = (struct run){
+		.policy = policy,
+		.argv = choose_command(invocation, policy),
+		.own_argv = invocation->own_argv,
+		.parts = parts.at,
+	};
+	keep_descriptors(invocation, &run);
+	return run_launch(&run);
+}
+
+static int run_main(struct invocation *invocation)
+{
+	run_exit(run_invocation(invocation, policy_load(&invocation->request), NULL));
+}
+
+const struct command run_command = {
+	"run",
+	run_main,
+	TAKES_RUN,
+	0,
+	0,
+	"[OPTIONS] [--] COMMAND [ARG...]",
+	"run a command in the sandbox (the default)",
+};

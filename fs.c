@@ -1,0 +1,172 @@
+/*
+ * From the view to a list of mounts. Pure. A mount is needed wherever view_decide() says something
+ * other than what the mount above already gives.
+ */
+#include "fs.h"
+
+#include "base/err.h"
+
+/* A mount of the plan, and what it gives the paths beneath. */
+struct level {
+	size_t index;
+	struct verdict verdict;
+};
+
+static bool is_host_files(const struct verdict *verdict)
+{
+	return verdict->base &&
+	       (verdict->base->rule->kind == PATH_READ || verdict->base->rule->kind == PATH_WRITE);
+}
+
+static bool shows_host(const struct verdict *verdict)
+{
+	return verdict->host && verdict->access != ACCESS_HIDDEN;
+}
+
+static bool gives_the_same(const struct verdict *above, const struct verdict *wanted)
+{
+	if (above->access != wanted->access)
+		return false;
+	return above->base == wanted->base || wanted->access == ACCESS_HIDDEN ||
+	       (is_host_files(above) && is_host_files(wanted));
+}
+
+static void choose_base(struct mount *mount, const struct place *base)
+{
+	switch (base->rule->kind) {
+	case PATH_PRIVATE:
+	case PATH_LEAD:
+		mount->op = MOUNT_PRIVATE;
+		break;
+	case PATH_PROC:
+		mount->op = MOUNT_PROC;
+		break;
+	case PATH_TERMINALS:
+		mount->op = MOUNT_TERMINALS;
+		break;
+	case PATH_FILE:
+		mount->op = MOUNT_FILE;
+		break;
+	default:
+		mount->op = MOUNT_BIND;
+		mount->source =
+			base->source ? path_join(base->source, path_below(base->path, mount->path))
+				     : mount->path;
+	}
+}
+
+static struct mount choose_mount(const struct place *place, const struct verdict *above,
+                                 const struct verdict *wanted, size_t index)
+{
+	bool new_base = streq(wanted->base->path, place->path);
+	struct mount mount = {
+		.path = place->path,
+		.mode = new_base ? wanted->base->mode : place->mode,
+		.writable = wanted->access == ACCESS_WRITE,
+		.in_host = shows_host(above),
+		.rule = wanted->by->rule,
+		.tracked = wanted->by->tracked,
+	};
+
+	if (wanted->access == ACCESS_HIDDEN) {
+		mount.op = MOUNT_HIDE;
+	} else if (wanted->by != wanted->protect || above->base != wanted->base ||
+	           above->access != ACCESS_WRITE) {
+		choose_base(&mount, wanted->base);
+	} else if (mount.rule->copied && S_ISREG(mount.mode) && wanted->host) {
+		mount.op = MOUNT_COPY;
+		mount.source = xasprintf("/run/sbx/git-%zu/%s", index, path_name(mount.path));
+	} else {
+		mount.op = MOUNT_PROTECT;
+	}
+	return mount;
+}
+
+/* Pin each folder from `mount` down to `path`, parents first. */
+static void pin_down_to(struct mount *mount, const char *path)
+{
+	const char *rest = path_below(mount->path, path);
+
+	for (size_t len = 0; rest[len];) {
+		len += 1 + strcspn(rest + len + 1, "/");
+
+		char *pin = xstrndup(rest, len);
+		if (strings_contain(&mount->pins, pin))
+			free(pin);
+		else
+			vec_push(&mount->pins, pin);
+	}
+}
+
+/* Mounting inside a host folder needs something there to mount on, and sbx creates nothing. */
+static void require_mount_point(const struct mount *mount, const struct place *base)
+{
+	if (mount->in_host && base->missing)
+		origin_die(&mount->rule->from,
+		           "'%s' would be mounted in a folder of the host's, where it does "
+		           "not exist; create it first",
+		           mount->path);
+}
+
+static void plan_links(const struct view *view, struct fs_plan *plan)
+{
+	static const struct link usual[] = {
+		{ "/dev/fd", "/proc/self/fd" },       { "/dev/stdin", "/proc/self/fd/0" },
+		{ "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
+		{ "/dev/ptmx", "pts/ptmx" },          { "/var/run", "/run" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(usual) + view->links.len; i++) {
+		const struct link *link =
+			i < ARRAY_LEN(usual) ? &usual[i] : &view->links.at[i - ARRAY_LEN(usual)];
+		bool needed = !view_decide(view, link->path).host;
+
+		vec_each(known, &plan->links)
+			needed = needed && !streq(known->path, link->path);
+		if (needed)
+			vec_push(&plan->links, *link);
+	}
+}
+
+void fs_plan(const struct policy *policy, struct fs_plan *plan)
+{
+	const struct view *view = &policy->view;
+	VEC(struct level) levels = { 0 };
+
+	vec_each(place, &view->places) {
+		if (!place->mode || place->rule->kind == PATH_SHARED)
+			continue;
+		while (levels.len &&
+		       !path_below(plan->mounts.at[levels.at[levels.len - 1].index].path,
+		                   place->path))
+			levels.len--;
+
+		struct level above = levels.len ? levels.at[levels.len - 1] : (struct level){ 0 };
+		bool changeable = above.verdict.access == ACCESS_WRITE &&
+		                  (is_host_files(&above.verdict) ||
+		                   above.verdict.base->rule->kind == PATH_MAPPED);
+		struct verdict wanted = view_decide(view, place->path);
+
+		if (place->link && changeable)
+			pin_down_to(&plan->mounts.at[above.index], place->path);
+		if (place->link || !wanted.base || gives_the_same(&above.verdict, &wanted))
+			continue;
+		/* A grant that is already given from above is no new base. */
+		if (is_host_files(&above.verdict) && is_host_files(&wanted))
+			above.verdict.base = wanted.base;
+
+		struct mount mount = choose_mount(place, &above.verdict, &wanted, plan->mounts.len);
+		require_mount_point(&mount, wanted.base);
+		if (levels.len)
+			plan->mounts.at[above.index].leads_on = true;
+		if (changeable) {
+			auto_free char *parent = path_parent(place->path);
+
+			pin_down_to(&plan->mounts.at[above.index], parent);
+		}
+		vec_push(&levels, (struct level){ plan->mounts.len, wanted });
+		vec_push(&plan->mounts, mount);
+	}
+	free(levels.at);
+	plan_links(view, plan);
+}

@@ -1,0 +1,213 @@
+/* Building the sandbox's root and moving into it. Runs in init, with its capabilities. */
+
+#include <sys/syscall.h>
+
+#include "base/err.h"
+#include "base/fd.h"
+#include "confine/landlock.h"
+#include "fs/mount.h"
+#include "policy/git/config.h"
+
+/* Where the new root is put together. It exists on every host, and no grant can lie beneath it. */
+#define ASSEMBLY "/proc/fs"
+/* MNT_DETACH. Its header and the kernel's cannot both be included with every glibc. */
+#define DETACH 2
+
+static NORETURN void cannot_mount(const struct mount *mount)
+{
+	const char *fix = "run 'sbx doctor'";
+
+	if (errno == ELOOP || errno == ENOTDIR || errno == EINVAL)
+		fix = mount->in_host ? "it may have changed just now, so try again"
+		                     : "something is in its way in a cache or state folder, which "
+		                       "'sbx explain' shows";
+	else if (errno == EACCES || errno == ENOENT)
+		fix = "check that you can reach it";
+	die("cannot mount '%s' (%s): %s; %s", mount->path, origin_text(&mount->rule->from),
+	    strerror(errno), fix);
+}
+
+/*
+ * One tmpfs holds the root and every private folder. The workshop lies under where /proc will be,
+ * so that it stays in the namespace and out of reach.
+ */
+static struct site open_site(const struct mount *host_root)
+{
+	static const char *const options[] = { "mode", "0755", NULL };
+	auto_close int store = tree_new("tmpfs", options, MOUNT_INERT);
+	struct site site = { -1, -1 };
+
+	if (host_root)
+		site.root = tree_clone(AT_FDCWD, "/",
+		                       MOUNT_INERT | (host_root->writable ? 0 : MOUNT_ATTR_RDONLY));
+	if (!tree_attach(store, AT_FDCWD, ASSEMBLY) || mkdirat(store, "root", 0755) < 0 ||
+	    mkdirat(store, "root/proc", 0755) < 0 || mkdirat(store, "workshop", 0700) < 0)
+		die("cannot mount the sandbox's root: %s; run 'sbx doctor'", strerror(errno));
+	if (!host_root)
+		site.root = tree_clone(store, "root", 0);
+	site.workshop = tree_clone(store, "workshop", 0);
+	if (!tree_attach(site.root, store, "root") ||
+	    !tree_attach(site.workshop, site.root, "proc"))
+		die("cannot mount the sandbox's root: %s; run 'sbx doctor'", strerror(errno));
+	return site;
+}
+
+/*
+ * A name cannot be renamed or removed while it is a mount point anywhere in the namespace. So the
+ * pins go on a second copy of the tree, in the workshop, and the visible one stays a single mount,
+ * within which rename(2) and link(2) work.
+ */
+static bool pin(const struct site *site, const struct mount *mount, size_t index)
+{
+	auto_free char *name = xasprintf("pins-%zu", index);
+	auto_close int copy = tree_clone(site->root, mount->path + 1, 0);
+
+	if (mkdirat(site->workshop, name, 0700) < 0 || !tree_attach(copy, site->workshop, name))
+		return false;
+	/* Children first, or their parents' pins would cover them. */
+	for (size_t i = mount->pins.len; i-- > 0;) {
+		const char *path = mount->pins.at[i];
+		auto_close int dir = open_beneath(copy, path, O_PATH | O_DIRECTORY, 0);
+		auto_close int cover =
+			tree_clone(AT_FDCWD, dir >= 0 ? ASSEMBLY "/workshop" : "/dev/null", 0);
+
+		if (!tree_attach(cover, copy, path) && errno != ENOENT)
+			return false;
+	}
+	return true;
+}
+
+static bool fill_copy(const struct site *site, const struct mount *mount)
+{
+	auto_buf struct buf content = { 0 };
+
+	return read_file(AT_FDCWD, mount->path, GIT_CONFIG_SIZE_MAX, &content) &&
+	       mount_write_copy(site, mount, &content);
+}
+
+/* What has gone since the plan was made needs no restriction, and an optional grant no mount. */
+static bool may_vanish(const struct mount *mount)
+{
+	return errno == ENOENT && (mount->rule->optional ||
+	                           (mount->rule->kind >= PATH_HIDE && mount->op != MOUNT_BIND));
+}
+
+static void make_link(const struct site *site, const struct link *link)
+{
+	auto_free char *parent = path_parent(link->path);
+	auto_close int dir = mkdirs_beneath(site->root, parent + 1, 0755);
+	const char *name = path_name(link->path);
+	char old[PATH_MAX];
+
+	if (dir >= 0 && symlinkat(link->target, dir, name) == 0)
+		return;
+	if (dir < 0 || errno != EEXIST)
+		die_errno("cannot make the symlink '%s' in the sandbox", link->path);
+
+	/* One from an earlier run is still there in a cache or state folder. */
+	ssize_t len = readlinkat(dir, name, old, sizeof(old) - 1);
+	old[len > 0 ? len : 0] = '\0';
+	if (len > 0 && !streq(old, link->target) &&
+	    (unlinkat(dir, name, 0) < 0 || symlinkat(link->target, dir, name) < 0) &&
+	    errno != EEXIST && errno != ENOENT)
+		die_errno("cannot make the symlink '%s' in the sandbox", link->path);
+}
+
+static void build(const struct site *site, const struct fs_plan *plan)
+{
+	vec_each(mount, &plan->mounts) {
+		bool placed = streq(mount->path, "/") || mount->op == MOUNT_PROC;
+
+		if (!placed && !mount_apply(site, mount) && !may_vanish(mount))
+			cannot_mount(mount);
+		if (mount->pins.len && !pin(site, mount, (size_t)(mount - plan->mounts.at)))
+			cannot_mount(mount);
+	}
+	vec_each(link, &plan->links)
+		make_link(site, link);
+}
+
+static void finish(const struct site *site, const struct fs_plan *plan)
+{
+	vec_each(mount, &plan->mounts) {
+		bool unsealed = (mount->op == MOUNT_PRIVATE && !mount->writable) ||
+		                (mount->op == MOUNT_HIDE && mount->leads_on);
+
+		if (unsealed && !tree_seal(site->root, mount->path + 1))
+			cannot_mount(mount);
+		if (mount->op == MOUNT_PROC && !mount_apply(site, mount))
+			cannot_mount(mount);
+	}
+}
+
+static void enter_directory(const struct policy *policy)
+{
+	struct verdict here = view_decide(&policy->view, policy->cwd);
+	bool outside = !path_below(policy->workspace, policy->cwd);
+
+	if ((!outside || here.host) && here.access != ACCESS_HIDDEN && chdir(policy->cwd) == 0)
+		return;
+	if (outside ? chdir(policy->workspace) == 0
+	            : policy->fs.workspace == WORKSPACE_NONE && chdir("/") == 0)
+		return;
+	die("cannot enter '%s' in the sandbox; 'sbx why read .' gives the reason", policy->cwd);
+}
+
+struct site fs_enter(const struct policy *policy, const struct fs_plan *plan)
+{
+	const struct mount *first = &plan->mounts.at[0];
+	bool host_root = streq(first->path, "/");
+	mode_t mask = umask(0);
+
+	if (host_root && first->op != MOUNT_BIND)
+		die("the root directory cannot be hidden or replaced (%s)",
+		    origin_text(&first->rule->from));
+	/* From here on, what the host mounts or unmounts makes no difference. */
+	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		die("cannot mount in the sandbox: %s; run 'sbx doctor'", strerror(errno));
+
+	struct site site = open_site(host_root ? first : NULL);
+	build(&site, plan);
+	vec_each(mount, &plan->mounts)
+		if (mount->op == MOUNT_COPY && !fill_copy(&site, mount) && !may_vanish(mount))
+			cannot_mount(mount);
+	finish(&site, plan);
+	if ((!host_root && !tree_seal(site.root, "")) || fchdir(site.root) < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || syscall(SYS_umount2, ".", DETACH) < 0)
+		die("cannot move into the sandbox's root: %s; run 'sbx doctor'", strerror(errno));
+	umask(mask);
+	enter_directory(policy);
+	return site;
+}
+
+static unsigned rights_for(const struct mount *mount)
+{
+	if (mount->op == MOUNT_TERMINALS || mount->rule->kind == PATH_DEVICE)
+		return MAY_READ | MAY_WRITE | MAY_IOCTL;
+	if (mount->rule->kind == PATH_SOCKET)
+		return MAY_READ | MAY_CONNECT;
+	if (mount->op == MOUNT_PROC)
+		return MAY_READ | MAY_WRITE;
+	if (mount->writable)
+		return MAY_READ | MAY_WRITE | MAY_CREATE;
+	/* Rights only add, so the mounts that take away have no rule. */
+	return mount->op == MOUNT_BIND || mount->op == MOUNT_FILE ? MAY_READ : 0;
+}
+
+static void allow_path(int ruleset, const char *path, unsigned rights)
+{
+	auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH, 0);
+
+	if (fd >= 0)
+		landlock_allow(ruleset, fd, rights);
+	else if (errno != ENOENT)
+		die_errno("cannot add the Landlock rule for '%s'", path);
+}
+
+void fs_mirror(const struct fs_plan *plan, int ruleset)
+{
+	allow_path(ruleset, "/", MAY_LIST);
+	vec_each(mount, &plan->mounts)
+		if (rights_for(mount))
+			allow_path(ruleset, mount->path, rights_for(mount));
+}

@@ -1,0 +1,218 @@
+/*
+ * One mount at a time, by descriptor. Runs in init, and in the guard's helper. The trees involved
+ * may be changing under a hostile sandbox, so no path is ever followed through a symlink.
+ */
+#include "fs/mount.h"
+
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+
+#ifndef AT_RECURSIVE
+#define AT_RECURSIVE 0x8000
+#endif
+
+static bool set_attributes(int tree, uint64_t attributes, unsigned flags)
+{
+	struct mount_attr attr = { .attr_set = attributes };
+
+	return syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | flags, &attr, sizeof(attr)) ==
+	       0;
+}
+
+static int clone_fd(int fd, uint64_t attributes)
+{
+	auto_close int tree = fd < 0 ? -1
+	                             : (int)syscall(SYS_open_tree, fd, "",
+	                                            OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC |
+	                                                    AT_EMPTY_PATH | AT_RECURSIVE);
+
+	if (tree < 0 || (attributes && !set_attributes(tree, attributes, AT_RECURSIVE)))
+		return -1;
+	return take_fd(&tree);
+}
+
+int tree_clone(int dir, const char *path, uint64_t attributes)
+{
+	auto_close int fd = open_beneath(dir, path, O_PATH, 0);
+
+	return clone_fd(fd, attributes);
+}
+
+int tree_new(const char *type, const char *const *options, unsigned attributes)
+{
+	auto_close int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+
+	if (context < 0)
+		return -1;
+	for (; options && *options; options += 2)
+		if (syscall(SYS_fsconfig, context,
+		            options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
+		            options[1], 0) < 0)
+			return -1;
+	if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -1;
+	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}
+
+bool tree_attach(int tree, int dir, const char *path)
+{
+	auto_close int target = tree < 0 ? -1 : open_beneath(dir, path, O_PATH | O_NOFOLLOW, 0);
+
+	return target >= 0 && syscall(SYS_move_mount, tree, "", target, "",
+	                              MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+bool tree_seal(int dir, const char *path)
+{
+	auto_close int tree = open_beneath(dir, path, O_PATH, 0);
+
+	return tree >= 0 && set_attributes(tree, MOUNT_ATTR_RDONLY, 0);
+}
+
+bool mount_is_at(const struct site *site, const char *path)
+{
+	auto_close int fd = open_beneath(site->root, path + 1, O_PATH | O_NOFOLLOW, 0);
+	struct statx st;
+
+	return fd >= 0 && statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* A name in the workshop that no process has used. */
+static const char *fresh_name(void)
+{
+	static char name[32];
+	static unsigned count;
+
+	snprintf(name, sizeof(name), "%d-%u", getpid(), count++);
+	return name;
+}
+
+static int make_directory(const struct site *site, mode_t mode, uint64_t attributes)
+{
+	const char *name = fresh_name();
+
+	if (mkdirat(site->workshop, name, mode) < 0)
+		return -1;
+	return tree_clone(site->workshop, name, attributes);
+}
+
+static int make_file(const struct site *site, const char *content)
+{
+	auto_close int fd =
+		open_beneath(site->workshop, fresh_name(), O_WRONLY | O_CREAT | O_EXCL, 0444);
+
+	if (fd < 0 || !write_all(fd, content, strlen(content)))
+		return -1;
+	return clone_fd(fd, MOUNT_ATTR_RDONLY);
+}
+
+/*
+ * A stand-in must fail to open, or git would commit it as an empty file. A device is best, since
+ * dotenv loaders pass over what is not a regular file; but a tracked file has to look unchanged.
+ */
+static int make_stand_in(const struct site *site, const struct mount *mount)
+{
+	const struct index_stamp *stamp = &mount->tracked;
+
+	if (S_ISDIR(mount->mode))
+		return make_directory(site, mount->leads_on ? 0111 : 0,
+		                      mount->leads_on ? 0 : MOUNT_ATTR_RDONLY);
+	if (!stamp->mode)
+		return tree_clone(AT_FDCWD, "/dev/null", MOUNT_INERT | MOUNT_ATTR_RDONLY);
+
+	const struct timespec times[2] = { { .tv_sec = stamp->mtime }, { .tv_sec = stamp->mtime } };
+	auto_close int fd = open_beneath(site->workshop, fresh_name(), O_WRONLY | O_CREAT | O_EXCL,
+	                                 stamp->mode & S_IXUSR);
+	if (fd < 0 || ftruncate(fd, stamp->size) < 0 || futimens(fd, times) < 0)
+		return -1;
+	return clone_fd(fd, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOEXEC);
+}
+
+bool mount_write_copy(const struct site *site, const struct mount *mount, const struct buf *content)
+{
+	auto_free char *parent = path_parent(mount->source);
+	auto_close int dir = mkdirs_beneath(site->root, parent + 1, 0755);
+
+	/* Git replaces it by renaming, so it can look read-only to everything else. */
+	return dir >= 0 &&
+	       replace_file(dir, path_name(mount->source), content->data, content->len, 0444);
+}
+
+/* Git follows a symlink before it locks a file, so it neither trips on the mount nor leaves a lock.
+ */
+static int make_link_to_copy(const struct site *site, const struct mount *mount)
+{
+	const char *name = fresh_name();
+	auto_close int link = symlinkat(mount->source, site->workshop, name) < 0
+	                              ? -1
+	                              : open_beneath(site->workshop, name, O_PATH | O_NOFOLLOW, 0);
+
+	return clone_fd(link, MOUNT_ATTR_RDONLY);
+}
+
+static int make_tree(const struct site *site, const struct mount *mount)
+{
+	static const char *const terminals[] = { "ptmxmode", "0666", "mode", "0620", NULL };
+	enum path_kind kind = mount->rule->kind;
+
+	switch (mount->op) {
+	case MOUNT_BIND:
+		/* Devices and sockets work on a read-only mount, which keeps their modes from
+		 * change. */
+		if (kind == PATH_DEVICE)
+			return tree_clone(AT_FDCWD, mount->source,
+			                  MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY);
+		return tree_clone(
+			AT_FDCWD, mount->source,
+			MOUNT_INERT |
+				(mount->writable && kind != PATH_SOCKET ? 0 : MOUNT_ATTR_RDONLY));
+	case MOUNT_PRIVATE:
+		return make_directory(
+			site,
+			has_suffix(mount->path, "/tmp") || streq(mount->path, "/dev/shm") ? 01777
+											  : 0755,
+			0);
+	case MOUNT_PROC:
+		/* Root needs no capability to write the kernel's settings: it owns them. */
+		return tree_new("proc", NULL,
+		                MOUNT_INERT | MOUNT_ATTR_NOEXEC |
+		                        (geteuid() ? 0 : MOUNT_ATTR_RDONLY));
+	case MOUNT_TERMINALS:
+		return tree_new("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	case MOUNT_FILE:
+		return make_file(site, mount->rule->content);
+	case MOUNT_HIDE:
+		return make_stand_in(site, mount);
+	case MOUNT_PROTECT:
+		return tree_clone(site->root, mount->path + 1, MOUNT_ATTR_RDONLY);
+	case MOUNT_COPY:
+		return make_link_to_copy(site, mount);
+	}
+	errno = EINVAL;
+	return -1;
+}
+
+static bool make_mount_point(int root, const struct mount *mount)
+{
+	auto_free char *parent = path_parent(mount->path);
+	auto_close int dir = mkdirs_beneath(root, parent + 1, 0755);
+	const char *name = path_name(mount->path);
+
+	if (dir < 0)
+		return false;
+	return (S_ISDIR(mount->mode) ? mkdirat(dir, name, 0755)
+	                             : mknodat(dir, name, S_IFREG | 0444, 0)) == 0 ||
+	       errno == EEXIST;
+}
+
+bool mount_apply(const struct site *site, const struct mount *mount)
+{
+	auto_close int tree = make_tree(site, mount);
+
+	if (tree < 0 ||
+	    (!mount->in_host && mount->op != MOUNT_PROTECT && !make_mount_point(site->root, mount)))
+		return false;
+	return tree_attach(tree, site->root, mount->path + 1);
+}

@@ -1,0 +1,26 @@
+/* Carrying out one step of a plan. The caller needs its capabilities in the sandbox's namespaces.
+ */
+#pragma once
+
+#include <linux/mount.h>
+
+#include "fs.h"
+
+#define MOUNT_INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+
+/* A detached copy of the tree at `path`, following no symlink, with the MOUNT_ATTR_* bits set. */
+int tree_clone(int dir, const char *path, uint64_t attributes);
+/* A detached new file system. `options` holds pairs of a name and a value, then NULL. */
+int tree_new(const char *type, const char *const *options, unsigned attributes);
+/* Mount `tree` on what is at `path`, which may be a symlink. Passes on a `tree` of -1. */
+bool tree_attach(int tree, int dir, const char *path);
+/* Make the one mount at `path` read-only. */
+bool tree_seal(int dir, const char *path);
+
+/* False, with errno set, on failure. A private folder that `leads_on` is left writable. */
+bool mount_apply(const struct site *site, const struct mount *mount);
+/* Whether something is mounted at `path` inside. Needs no capability. */
+bool mount_is_at(const struct site *site, const char *path);
+/* Fill the private copy of a MOUNT_COPY. Needs no capability. */
+bool mount_write_copy(const struct site *site, const struct mount *mount,
+                      const struct buf *content);

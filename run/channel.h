@@ -1,0 +1,37 @@
+/* The fixed messages between the supervisor and init. */
+#pragma once
+
+#include "base/fd.h"
+
+enum message_type {
+	/* To init. */
+	MESSAGE_GO,
+	MESSAGE_SIGNAL, /* the supervisor received this signal */
+	MESSAGE_SIGNAL_GROUP,
+	MESSAGE_SIGNAL_ALL,
+	MESSAGE_FOREGROUND, /* give the command the terminal */
+	/* To the supervisor. */
+	MESSAGE_READY,       /* carries the descriptors below */
+	MESSAGE_EXEC_FAILED, /* with errno */
+	MESSAGE_STOPPED,     /* by this signal */
+	MESSAGE_CONTINUED,
+	MESSAGE_EXITED, /* with this wait() status, and nothing else is left running */
+};
+
+enum {
+	READY_ROOT,
+	READY_WORKSHOP,
+	READY_MOUNTS,
+	READY_FDS
+};
+
+struct message {
+	enum message_type type;
+	int value;
+};
+
+/* A peer that has gone is noticed when reading. */
+static inline void channel_send(int channel, enum message_type type, int value)
+{
+	send_fds(channel, &(struct message){ type, value }, sizeof(struct message), NULL, 0);
+}

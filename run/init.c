@@ -1,0 +1,194 @@
+/*
+ * The sandbox's first process, once confined: it starts the command, reaps orphans and passes
+ * signals on. It distrusts every signal that comes from inside.
+ *
+ * Init stays in the supervisor's process group as a witness. A signal that reaches both was sent
+ * to the group, and one that reaches the supervisor alone was meant for the command alone. The
+ * kernel signals a group's newest members first, so init always knows in time.
+ */
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/err.h"
+#include "run/channel.h"
+#include "run/internal.h"
+
+struct init {
+	struct launch *launch;
+	int signals;
+	pid_t command;
+	sigset_t witnessed;
+};
+
+static void wipe(char **list)
+{
+	for (; list && *list; list++)
+		explicit_bzero(*list, strlen(*list));
+}
+
+/* Anyone can read /proc/1/cmdline, and flags may hold secrets. */
+static char **take_arguments(const struct run *run)
+{
+	VEC(char *) argv = { 0 };
+	char **environment = policy_environment(run->policy);
+
+	for (char **word = run->argv; *word; word++)
+		vec_push(&argv, xstrdup(*word));
+	vec_push(&argv, (char *)NULL);
+	wipe(environ);
+	wipe(run->own_argv);
+	environ = environment;
+	/* A name without "sbx", so that `pkill sbx` does not look like a signal to the group. */
+	prctl(PR_SET_NAME, "sandbox-init");
+	return argv.at;
+}
+
+/* NOLINTBEGIN(*vfork*,*Vfork): the children make system calls only, and the copy of a fork is slow.
+ */
+
+/* A group for a command that would not have led one. It outlives the process that founds it. */
+static pid_t found_group(void)
+{
+	pid_t founder = vfork();
+
+	if (founder == 0)
+		_exit(setpgid(0, 0) < 0);
+	if (founder < 0)
+		die_errno("cannot start the command");
+	return founder;
+}
+
+static void start_command(struct init *init, char **argv)
+{
+	struct launch *launch = init->launch;
+	const struct terminal *terminal = &launch->terminal;
+	volatile pid_t group = terminal->shared_group || terminal->leader ? 0 : found_group();
+	static volatile int exec_error;
+
+	init->command = vfork();
+	if (init->command == 0) {
+		if (!terminal->shared_group && setpgid(0, group) < 0)
+			die_errno("cannot give the command a process group");
+		if (!terminal->shared_group && terminal->foreground)
+			tcsetpgrp(terminal->fd, getpgrp());
+		each_part(launch->run, command);
+		setrlimit(RLIMIT_NOFILE, &launch->descriptors);
+		signals_restore_for_command();
+		execvp(argv[0], argv);
+		exec_error = errno;
+		_exit(errno == ENOENT || errno == ENOTDIR ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+	}
+	if (init->command < 0)
+		die_errno("cannot start the command");
+	if (exec_error)
+		channel_send(launch->channel, MESSAGE_EXEC_FAILED, exec_error);
+}
+
+/* NOLINTEND(*vfork*,*Vfork) */
+
+static NORETURN void finish(const struct init *init, int status)
+{
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		continue;
+	channel_send(init->launch->channel, MESSAGE_EXITED, status);
+	_exit(0);
+}
+
+static void reap(const struct init *init)
+{
+	int status;
+
+	for (pid_t pid;
+	     (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;) {
+		if (pid != init->command)
+			continue;
+		if (WIFSTOPPED(status))
+			channel_send(init->launch->channel, MESSAGE_STOPPED, WSTOPSIG(status));
+		else if (WIFCONTINUED(status))
+			channel_send(init->launch->channel, MESSAGE_CONTINUED, 0);
+		else
+			finish(init, status);
+	}
+}
+
+static void read_signals(struct init *init)
+{
+	struct signalfd_siginfo info;
+
+	/* A sender outside has no process id here. */
+	while (read(init->signals, &info, sizeof(info)) == sizeof(info))
+		if (info.ssi_pid == 0 && (info.ssi_code == SI_USER || info.ssi_code == SI_KERNEL))
+			sigaddset(&init->witnessed, (int)info.ssi_signo);
+}
+
+/* The caller's group has no number here, and reads as 0. */
+static void signal_group(const struct init *init, int signal)
+{
+	pid_t group = getpgid(init->command);
+
+	kill(group > 0 ? -group : init->command, signal);
+}
+
+static void pass_signal(struct init *init, int signal)
+{
+	bool to_group = sigismember(&init->witnessed, signal);
+
+	sigdelset(&init->witnessed, signal);
+	if (!to_group)
+		kill(init->command, signal);
+	else if (getpgid(init->command) > 0)
+		signal_group(init, signal);
+}
+
+static struct message receive(const struct init *init)
+{
+	struct message message;
+
+	if (TEMP_FAILURE_RETRY(read(init->launch->channel, &message, sizeof(message))) !=
+	    sizeof(message))
+		_exit(EXIT_REFUSED);
+	return message;
+}
+
+static void obey(struct init *init, struct message message)
+{
+	if (message.type == MESSAGE_SIGNAL)
+		pass_signal(init, message.value);
+	else if (message.type == MESSAGE_SIGNAL_GROUP)
+		signal_group(init, message.value);
+	else if (message.type == MESSAGE_SIGNAL_ALL)
+		kill(-1, message.value);
+	else if (message.type == MESSAGE_FOREGROUND)
+		tcsetpgrp(init->launch->terminal.fd, getpgid(init->command));
+}
+
+void init_serve(struct launch *launch)
+{
+	struct init init = { .launch = launch, .signals = signals_open() };
+	struct pollfd events[] = { { init.signals, POLLIN }, { launch->channel, POLLIN } };
+	char **argv = take_arguments(launch->run);
+
+	if (receive(&init).type != MESSAGE_GO)
+		_exit(EXIT_REFUSED);
+	/* The command missed what the group was sent so far, so the supervisor's copies count. */
+	read_signals(&init);
+	sigemptyset(&init.witnessed);
+	start_command(&init, argv);
+
+	/* A pipe must close when the command closes it. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
+	vec_each(fd, &launch->run->kept_fds)
+		close(*fd);
+
+	while (poll(events, ARRAY_LEN(events), -1) >= 0 || errno == EINTR) {
+		read_signals(&init);
+		reap(&init);
+		if (events[1].revents)
+			obey(&init, receive(&init));
+	}
+	_exit(EXIT_REFUSED);
+}

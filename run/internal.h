@@ -1,0 +1,35 @@
+/* What the launcher, the supervisor and init share. */
+#pragma once
+
+#include "run/run.h"
+#include "run/terminal.h"
+
+#define each_part(run, step)                                                                       \
+	do {                                                                                       \
+		for (const struct run_part *const *part = (run)->parts; *part; part++)             \
+			if ((*part)->step)                                                         \
+				(*part)->step(run);                                                \
+	} while (0)
+
+struct launch {
+	struct run *run;
+	struct terminal terminal;
+	struct rlimit descriptors; /* the caller's limit */
+	int channel;               /* this process's end */
+	uid_t uid;
+	gid_t gid;
+};
+
+/* Start init in new namespaces. Returns only in the supervisor. */
+void sandbox_start(struct launch *launch);
+/* Init, once confined: start the command and look after it. */
+NORETURN void init_serve(struct launch *launch);
+/* The supervisor: relay signals and stops until init has gone. */
+void supervise(struct launch *launch);
+
+/* Note how the caller had signals, for run_restore_signals(). */
+void signals_save(void);
+/* From here on, signals arrive through signals_open() alone. */
+void signals_block(void);
+int signals_open(void);
+void signals_restore_for_command(void);

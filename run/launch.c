@@ -1,0 +1,61 @@
+/* The order of a run. Runs in the supervisor. */
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/err.h"
+#include "run/internal.h"
+
+static void make_id(struct run *run)
+{
+	struct timespec now;
+	uint32_t noise;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	if (getrandom(&noise, sizeof(noise), GRND_NONBLOCK) != sizeof(noise))
+		noise = (uint32_t)getpid();
+	snprintf(run->id, sizeof(run->id), "%011llx%05x",
+	         (unsigned long long)now.tv_sec * 1000 + (unsigned long long)now.tv_nsec / 1000000,
+	         noise & 0xfffff);
+}
+
+/* The command gets the caller's limit back. */
+static void raise_descriptor_limit(struct launch *launch)
+{
+	if (getrlimit(RLIMIT_NOFILE, &launch->descriptors) < 0)
+		die_errno("cannot read the limit on open files");
+	setrlimit(RLIMIT_NOFILE,
+	          &(struct rlimit){ launch->descriptors.rlim_max, launch->descriptors.rlim_max });
+}
+
+int run_launch(struct run *run)
+{
+	struct launch launch = { .run = run, .uid = geteuid(), .gid = getegid() };
+	size_t count = 0;
+
+	run->site = (struct site){ -1, -1 };
+	run->mounts = -1;
+	run->status = W_EXITCODE(EXIT_REFUSED, 0);
+	make_id(run);
+	signals_save();
+	raise_descriptor_limit(&launch);
+
+	each_part(run, prepare);
+	terminal_open(&launch.terminal, run->policy);
+	policy_resolve(run->policy);
+	fs_plan(run->policy, &run->plan);
+	each_part(run, planned);
+
+	signals_block();
+	sandbox_start(&launch);
+	each_part(run, supervise);
+	supervise(&launch);
+	terminal_close(&launch.terminal);
+
+	while (run->parts[count])
+		count++;
+	while (count-- > 0)
+		if (run->parts[count]->finish)
+			run->parts[count]->finish(run);
+	return run->status;
+}

@@ -1,0 +1,25 @@
+/*
+ * Process groups and the terminal. The command gets a group of its own where that changes nothing:
+ * with no terminal, or when sbx is a whole job. In a pipeline or a script on a terminal it stays in
+ * the caller's group, since only one group can have the terminal.
+ */
+#pragma once
+
+#include <termios.h>
+
+#include "policy.h"
+
+struct terminal {
+	int fd; /* the controlling terminal, or -1 */
+	bool shared_group;
+	bool leader;     /* sbx leads its group, as the command would have */
+	bool foreground; /* at the start */
+	bool restore;
+	struct termios modes;
+};
+
+/* Also gives the terminal a name inside, so call it before the policy is resolved. */
+void terminal_open(struct terminal *terminal, struct policy *policy);
+bool terminal_is_ours(const struct terminal *terminal);
+/* Put back what the command left changed. */
+void terminal_close(const struct terminal *terminal);

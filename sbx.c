@@ -1,0 +1,48 @@
+/* The entry point, and the table of subcommands. */
+#include "base/err.h"
+#include "cmd/cmd.h"
+
+const struct command *const commands[] = {
+	&run_command, &explain_command, &why_command, &profiles_command, &trust_command, NULL,
+};
+
+static const char *const reserved[] = { "exec", "pause", "resume" };
+
+/* A closed standard stream must not be taken by a file of sbx's. The command finds it closed. */
+static void hold_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_PATH | O_CLOEXEC) != fd)
+			_exit(EXIT_REFUSED);
+}
+
+static const struct command *find_command(const char *word)
+{
+	for (const struct command *const *command = commands; *command; command++)
+		if (streq((*command)->name, word))
+			return *command;
+	for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
+		if (streq(reserved[i], word))
+			die("'%s' is reserved; to run a program of that name, say 'sbx -- %s'",
+			    word, word);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	const struct command *named = argc > 1 ? find_command(argv[1]) : NULL;
+	struct invocation invocation = { .command = named ? named : &run_command,
+		                         .own_argv = argv };
+	int status = 0;
+
+	hold_standard_streams();
+	if (argc == 2 && streq(argv[1], "--version")) {
+		puts("sbx " VERSION);
+	} else {
+		parse_invocation(&invocation, argv + (argc > 0) + (named != NULL));
+		status = invocation.command->main(&invocation);
+	}
+	if (fflush(stdout) != 0 || ferror(stdout))
+		die_errno("cannot write to standard output");
+	return status;
+}
