@@ -170,6 +170,11 @@ static void resolve_restriction(struct resolver *resolver, const struct path_rul
 	}
 	if (is_taken_back(policy, rule, path))
 		return;
+	/* Most of the system's secrets are closed to the user already, and each mount takes time.
+	 */
+	if (rule->kind == PATH_HIDE && rule->from.layer == LAYER_DEFAULT &&
+	    path_below("/etc", found.real) && access(found.real, R_OK) < 0)
+		return;
 	/* A folder named .env is a Python environment. */
 	if (rule->kind == PATH_HIDE && rule->from.layer == LAYER_DEFAULT && S_ISDIR(found.mode) &&
 	    skip_prefix(path_name(path), ".env"))

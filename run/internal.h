@@ -20,6 +20,9 @@ struct launch {
 	gid_t gid;
 };
 
+/* Like fork(), with the child in new namespaces. */
+pid_t clone_namespaces(bool network);
+bool map_user(uid_t uid, gid_t gid);
 /* Start init in new namespaces. Returns only in the supervisor. */
 void sandbox_start(struct launch *launch);
 /* Init, once confined: start the command and look after it. */

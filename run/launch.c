@@ -5,6 +5,7 @@
 
 #include "base/err.h"
 #include "run/internal.h"
+#include "run/probe.h"
 
 static void make_id(struct run *run)
 {
@@ -51,6 +52,8 @@ int run_launch(struct run *run)
 	each_part(run, supervise);
 	supervise(&launch);
 	terminal_close(&launch.terminal);
+	if (!run->started)
+		probe_explain();
 
 	while (run->parts[count])
 		count++;

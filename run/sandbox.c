@@ -11,27 +11,32 @@
 #include "confine/seccomp.h"
 #include "run/channel.h"
 #include "run/internal.h"
+#include "run/probe.h"
 
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
 
-static void write_setting(const char *path, const char *text)
+pid_t clone_namespaces(bool network)
+{
+	return (pid_t)syscall(SYS_clone, NAMESPACES | (network ? CLONE_NEWNET : 0) | SIGCHLD, 0, 0,
+	                      0, 0);
+}
+
+static bool write_setting(const char *path, const char *text)
 {
 	auto_close int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-	if (fd < 0 || !write_all(fd, text, strlen(text)))
-		die("cannot set up the user namespace (%s): %s; run 'sbx doctor'", path,
-		    strerror(errno));
+	return fd >= 0 && write_all(fd, text, strlen(text));
 }
 
-static void map_user(const struct launch *launch)
+bool map_user(uid_t uid, gid_t gid)
 {
-	auto_free char *user = xasprintf("%u %u 1", launch->uid, launch->uid);
-	auto_free char *group = xasprintf("%u %u 1", launch->gid, launch->gid);
+	auto_free char *user = xasprintf("%u %u 1", uid, uid);
+	auto_free char *group = xasprintf("%u %u 1", gid, gid);
 
-	write_setting("/proc/self/uid_map", user);
-	write_setting("/proc/self/setgroups", "deny");
-	write_setting("/proc/self/gid_map", group);
+	return write_setting("/proc/self/uid_map", user) &&
+	       write_setting("/proc/self/setgroups", "deny") &&
+	       write_setting("/proc/self/gid_map", group);
 }
 
 static void report_ready(const struct launch *launch, struct site site)
@@ -90,7 +95,8 @@ static NORETURN void build(struct launch *launch)
 	/* If the supervisor has died already, init finds the channel closed instead. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		die_errno("cannot tie the sandbox to sbx");
-	map_user(launch);
+	if (!map_user(launch->uid, launch->gid))
+		die_errno("cannot map your user into the namespace");
 	report_ready(launch, fs_enter(run->policy, &run->plan));
 	each_part(run, setup);
 
@@ -110,17 +116,15 @@ void sandbox_start(struct launch *launch)
 	bool host_network = launch->run->policy->net.mode == NET_HOST;
 	int ends[2];
 
+	errno = EOPNOTSUPP;
 	if (landlock_abi() < LANDLOCK_ABI_REFER)
-		die("this kernel has no usable Landlock; run 'sbx doctor' for the cause and the "
-		    "fix");
+		die_unsupported("cannot use Landlock");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		die_errno("cannot make a channel to the sandbox");
 
-	pid_t pid = (pid_t)syscall(
-		SYS_clone, NAMESPACES | (host_network ? 0 : CLONE_NEWNET) | SIGCHLD, 0, 0, 0, 0);
+	pid_t pid = clone_namespaces(!host_network);
 	if (pid < 0)
-		die("cannot create namespaces: %s; run 'sbx doctor' for the cause and the fix",
-		    strerror(errno));
+		die_unsupported("cannot create namespaces");
 	launch->channel = ends[pid == 0];
 	close(ends[pid != 0]);
 	if (pid == 0)

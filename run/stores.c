@@ -15,25 +15,10 @@ struct shared {
 
 static VEC(struct shared) files;
 
-static void sync_all(UNUSED void *data)
+static void sync_all(void)
 {
 	vec_each(file, &files)
 		shared_sync(file->local, file->common, &file->present);
-}
-
-static bool sync_due;
-
-static void sync_when_due(void *data)
-{
-	sync_due = false;
-	sync_all(data);
-}
-
-static void on_change(UNUSED void *data)
-{
-	if (!sync_due)
-		loop_timer(SETTLE_MS, sync_when_due, NULL);
-	sync_due = true;
 }
 
 /* Under a broad grant, a sandbox could otherwise make sbx's directories and fill them. */
@@ -58,7 +43,14 @@ static void planned(struct run *run)
 		if (place->rule->kind == PATH_SHARED)
 			vec_push(&files,
 			         (struct shared){ shared_local_path(view, place), place->source });
-	sync_all(NULL);
+	sync_all();
+}
+
+static void watch_and_sync(void *data);
+
+static void on_change(UNUSED void *data)
+{
+	loop_timer(SETTLE_MS, watch_and_sync, NULL);
 }
 
 static void watch_parent(const char *path)
@@ -66,21 +58,29 @@ static void watch_parent(const char *path)
 	auto_free char *parent = path_parent(path);
 	auto_close int made = mkdirs_beneath(AT_FDCWD, parent, 0700);
 
-	watch_open(AT_FDCWD, parent, WATCH_CONTENT, on_change, NULL);
+	if (made >= 0)
+		watch_once(parent, WATCH_CONTENT, on_change);
 }
 
 /* A login that one run refreshes must reach the others before they try the old one. */
-static void supervise(UNUSED struct run *run)
+static void watch_and_sync(UNUSED void *data)
 {
+	watch_clear(on_change);
 	vec_each(file, &files) {
 		watch_parent(file->local);
 		watch_parent(file->common);
 	}
+	sync_all();
+}
+
+static void supervise(UNUSED struct run *run)
+{
+	watch_and_sync(NULL);
 }
 
 static void finish(UNUSED struct run *run)
 {
-	sync_all(NULL);
+	sync_all();
 }
 
 const struct run_part stores_part = {

@@ -10,52 +10,41 @@
 #define WATCH_SIGNAL (SIGRTMAX - 1)
 
 struct watch {
-	int fd, events;
+	int fd;
 	loop_fn *fn;
-	void *data;
 };
 
 static VEC(struct watch) watches;
 
-/* One event for each arming, so that a flood cannot fill the signal queue. */
-static bool arm(const struct watch *watch)
-{
-	return fcntl(watch->fd, F_SETSIG, WATCH_SIGNAL) == 0 &&
-	       fcntl(watch->fd, F_NOTIFY, watch->events) == 0;
-}
-
 /* Plain SIGIO comes when the user's signal queue is full, and names no descriptor. */
 static void on_event(const struct signalfd_siginfo *info)
 {
-	vec_each(watch, &watches) {
-		if (watch->fd >= 0 && (info->ssi_signo == SIGIO || watch->fd == info->ssi_fd)) {
-			arm(watch);
-			loop_timer(0, watch->fn, watch->data);
-		}
-	}
+	vec_each(watch, &watches)
+		if (info->ssi_signo == SIGIO || watch->fd == info->ssi_fd)
+			loop_timer(0, watch->fn, NULL);
 }
 
-int watch_open(int base, const char *dir, int events, loop_fn *fn, void *data)
+bool watch_once(const char *dir, int events, loop_fn *fn)
 {
-	struct watch watch = { open_beneath(base, dir, O_RDONLY | O_DIRECTORY, 0), events, fn,
-		               data };
+	auto_close int fd = open_beneath(AT_FDCWD, dir, O_RDONLY | O_DIRECTORY, 0);
 
 	run_on_signal(WATCH_SIGNAL, on_event);
 	run_on_signal(SIGIO, on_event);
-	if (watch.fd < 0 || !arm(&watch)) {
-		close_fd(&watch.fd);
-		return -1;
-	}
-	vec_each(slot, &watches)
-		if (slot->fd < 0)
-			return (*slot = watch).fd;
-	return vec_push(&watches, watch)->fd;
+	if (fd < 0 || fcntl(fd, F_SETSIG, WATCH_SIGNAL) < 0 || fcntl(fd, F_NOTIFY, events) < 0)
+		return false;
+	vec_push(&watches, (struct watch){ take_fd(&fd), fn });
+	return true;
 }
 
-void watch_close(int *fd)
+void watch_clear(loop_fn *fn)
 {
-	vec_each(watch, &watches)
-		if (watch->fd == *fd)
-			watch->fd = -1;
-	close_fd(fd);
+	size_t kept = 0;
+
+	vec_each(watch, &watches) {
+		if (watch->fn == fn)
+			close(watch->fd);
+		else
+			watches.at[kept++] = *watch;
+	}
+	watches.len = kept;
 }

@@ -10,8 +10,9 @@
 #define WATCH_CONTENT (WATCH_NAMES | DN_MODIFY)
 
 /*
- * Call `fn` once, soon after the next change in `dir`; then watch again. Returns the descriptor,
- * which ends the watch when given to watch_close(), or -1. Follows no symlink.
+ * Call `fn` once, after the next change in `dir`, which is reached through no symlink. To hear of
+ * more, watch again and then look: that way the caller sets the pace, and a sandbox does not.
  */
-int watch_open(int base, const char *dir, int events, loop_fn *fn, void *data);
-void watch_close(int *fd);
+bool watch_once(const char *dir, int events, loop_fn *fn);
+/* End every watch that would call `fn`. */
+void watch_clear(loop_fn *fn);

@@ -1,0 +1,5 @@
+/* Files that ordinary work must be able to change, and that also run outside the sandbox. */
+#pragma once
+
+/* What the path is, in a word or two, or NULL. It starts at the workspace. Pure. */
+const char *runs_outside(const char *relative_path);

@@ -1,0 +1,230 @@
+/* Trying each layer in a throwaway process, and naming the likely cause when one is missing. */
+#include "run/probe.h"
+
+#include <linux/if.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "base/err.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "confine/landlock.h"
+#include "confine/seccomp.h"
+#include "fs/mount.h"
+#include "run/internal.h"
+
+#define NOT_TRIED (-1)
+
+static bool try_mount(const char *type)
+{
+	auto_close int tree = tree_new(type, NULL, MOUNT_INERT | MOUNT_ATTR_NOEXEC);
+
+	return tree_attach(tree, AT_FDCWD, "/proc/fs");
+}
+
+static bool try_loopback(void)
+{
+	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	return fd >= 0 && ioctl(fd, SIOCSIFFLAGS,
+	                        &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) == 0;
+}
+
+static bool try_seccomp(void)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+	               &(struct sock_fprog){ 1, &allow }) == 0;
+}
+
+static int outcome(bool worked)
+{
+	return worked ? 0 : errno;
+}
+
+static void try_layers(int *errors)
+{
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
+	pid_t child = clone_namespaces(true);
+
+	errors[PROBE_NAMESPACES] = outcome(child >= 0);
+	if (child == 0) {
+		errors[PROBE_USER_MAP] = outcome(map_user(uid, gid));
+		if (!errors[PROBE_USER_MAP]) {
+			errors[PROBE_MOUNTS] = outcome(try_mount("tmpfs"));
+			errors[PROBE_PROCFS] = outcome(try_mount("proc"));
+			errors[PROBE_LOOPBACK] = outcome(try_loopback());
+		}
+		_exit(0);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+
+	child = fork();
+	if (child == 0) {
+		errors[PROBE_SECCOMP] = outcome(try_seccomp());
+		_exit(0);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	errors[PROBE_LANDLOCK] = landlock_abi() >= LANDLOCK_ABI_REFER ? 0
+	                         : landlock_abi()                     ? EPROTO
+	                                                              : errno;
+}
+
+static bool file_has(const char *path, const char *text, bool at_start)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_buf struct buf content = { 0 };
+	const char *found =
+		fd >= 0 && read_all(fd, 1 << 20, &content) ? strstr(buf_str(&content), text) : NULL;
+
+	return found && (!at_start || found == content.data);
+}
+
+static bool is_wsl1(void)
+{
+	struct utsname kernel;
+
+	return uname(&kernel) == 0 && strstr(kernel.release, "-Microsoft");
+}
+
+static bool in_container(void)
+{
+	return access("/.dockerenv", F_OK) == 0 || access("/run/.containerenv", F_OK) == 0 ||
+	       file_has("/proc/self/status", "Seccomp:\t2", false);
+}
+
+static void blame(struct finding *finding, const char *cause, const char *fix)
+{
+	finding->cause = cause;
+	vec_push(&finding->fix, fix);
+}
+
+static void diagnose_namespaces(struct finding *finding, enum layer_id layer)
+{
+	if (file_has("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1", true) &&
+	    geteuid()) {
+		blame(finding,
+		      "AppArmor restricts unprivileged user namespaces, as on Ubuntu 24.04",
+		      "sbx doctor --apparmor | sudo tee /etc/apparmor.d/sbx && sudo "
+		      "apparmor_parser -r /etc/apparmor.d/sbx");
+		finding->needs_apparmor_profile = true;
+	} else if (file_has("/proc/sys/kernel/unprivileged_userns_clone", "0", true)) {
+		blame(finding, "a sysctl turns off unprivileged user namespaces",
+		      "sudo sysctl kernel.unprivileged_userns_clone=1");
+	} else if (finding->error == ENOSPC) {
+		blame(finding,
+		      "a limit on namespaces, such as user.max_user_namespaces, is 0 or used up",
+		      "sudo sysctl user.max_user_namespaces=16384");
+	} else if (layer == PROBE_PROCFS) {
+		blame(finding, "parts of /proc are masked, as in a container",
+		      "start the container with --security-opt systempaths=unconfined");
+	} else if (finding->error == EAGAIN || finding->error == ENOMEM) {
+		blame(finding, "there is no room for another process",
+		      "raise 'ulimit -u', or free some memory");
+	} else if (in_container()) {
+		blame(finding, "a container's seccomp or AppArmor profile refuses it",
+		      "start the container with --security-opt seccomp=unconfined --security-opt "
+		      "apparmor=unconfined --security-opt systempaths=unconfined");
+	} else {
+		blame(finding,
+		      "the kernel was built without it, or a chroot or a security module refuses "
+		      "it",
+		      "use a distribution's kernel, outside any chroot; 'sudo dmesg' names a "
+		      "security module");
+	}
+}
+
+static void diagnose(struct finding *finding, enum layer_id layer)
+{
+	if (is_wsl1())
+		blame(finding, "WSL1 is not a Linux kernel",
+		      "in Windows: wsl --set-version DISTRIBUTION 2");
+	else if (layer < PROBE_LANDLOCK)
+		diagnose_namespaces(finding, layer);
+	else if (layer == PROBE_SECCOMP)
+		blame(finding,
+		      "the kernel lacks CONFIG_SECCOMP_FILTER, or an outer sandbox refuses it",
+		      "use a distribution's kernel");
+	else if (finding->error == EOPNOTSUPP)
+		blame(finding, "Landlock is built in but not enabled",
+		      "add landlock to the lsm= list on the kernel's command line, and reboot");
+	else if (finding->error == EPROTO)
+		blame(finding,
+		      "Landlock ABI 1 forbids renaming between folders, which breaks ordinary "
+		      "builds",
+		      "upgrade to Linux 5.19 or later (Ubuntu 22.04: sudo apt install "
+		      "linux-generic-hwe-22.04)");
+	else
+		blame(finding,
+		      "the kernel is older than 5.13 or lacks CONFIG_SECURITY_LANDLOCK, or a "
+		      "container hides it",
+		      "upgrade to Linux 5.19 or later, and Docker 23 or later");
+}
+
+void probe_host(struct finding findings[PROBES])
+{
+	static const char *const names[PROBES] = { "namespaces", "user-map", "mounts", "procfs",
+		                                   "loopback",   "landlock", "seccomp" };
+	int *errors = mmap(NULL, PROBES * sizeof(int), PROT_READ | PROT_WRITE,
+	                   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (errors == MAP_FAILED)
+		die_errno("cannot probe this host");
+	for (int i = 0; i < PROBES; i++)
+		errors[i] = NOT_TRIED;
+	try_layers(errors);
+	for (int i = 0; i < PROBES; i++) {
+		findings[i] =
+			(struct finding){ names[i], errors[i] == 0, errors[i] > 0 ? errors[i] : 0 };
+		if (findings[i].error)
+			diagnose(&findings[i], i);
+	}
+	munmap(errors, PROBES * sizeof(int));
+}
+
+char *apparmor_profile(void)
+{
+	auto_free char *path = path_real("/proc/self/exe");
+
+	if (strpbrk(path, "\"\\\n*?[]{}^@"))
+		die("AppArmor cannot name the path '%s'; install sbx somewhere plainer", path);
+	return xasprintf("abi <abi/4.0>,\ninclude <tunables/global>\n\n"
+	                 "profile sbx \"%s\" flags=(unconfined) {\n  userns,\n\n"
+	                 "  include if exists <local/sbx>\n}\n",
+	                 path);
+}
+
+void probe_explain(void)
+{
+	struct finding findings[PROBES];
+
+	probe_host(findings);
+	for (const struct finding *finding = findings; finding < findings + PROBES; finding++) {
+		if (!finding->error)
+			continue;
+		say("missing layer: %s; likely cause: %s", finding->name, finding->cause);
+		vec_each(line, &finding->fix)
+			say("fix: %s", *line);
+		return;
+	}
+}
+
+void die_unsupported(const char *what)
+{
+	say("%s: %s", what, strerror(errno));
+	probe_explain();
+	_exit(EXIT_REFUSED);
+}

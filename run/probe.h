@@ -1,0 +1,32 @@
+/* What this host supports, found by trying it. */
+#pragma once
+
+#include "base/mem.h"
+
+enum layer_id {
+	PROBE_NAMESPACES,
+	PROBE_USER_MAP,
+	PROBE_MOUNTS,
+	PROBE_PROCFS,
+	PROBE_LOOPBACK,
+	PROBE_LANDLOCK,
+	PROBE_SECCOMP,
+	PROBES
+};
+
+struct finding {
+	const char *name;
+	bool works;
+	int error; /* 0 if it could not be tried, for want of an earlier layer */
+	const char *cause;
+	strings fix; /* lines */
+	bool needs_apparmor_profile;
+};
+
+void probe_host(struct finding findings[PROBES]);
+/* The AppArmor profile that lets this executable use user namespaces. The caller frees it. */
+char *apparmor_profile(void);
+/* Die, saying which layer is missing, why, and how to mend it. `what` failed with errno. */
+NORETURN void die_unsupported(const char *what);
+/* Only the diagnosis, after set-up has failed; silent if every layer works. */
+void probe_explain(void);
