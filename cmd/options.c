@@ -16,6 +16,7 @@ const struct option_row shared_options[] = {
 	{ "set", "SECTION.KEY=VALUE", "add any profile line" },
 	{ "no-project-profile", NULL, "leave out the workspace's " PROJECT_PROFILE },
 	[FIRST_RUN_OPTION] = { "command", "STRING", "run STRING with sh", 'c' },
+	{ "name", "NAME", "name the run, for the commands that take a RUN" },
 	{ "keep-fd", "N", "let the command inherit descriptor N" },
 	{ 0 },
 };

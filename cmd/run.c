@@ -1,4 +1,6 @@
 /* sbx run: choose the command and the parts of the run. */
+#include <ctype.h>
+
 #include "base/err.h"
 #include "cmd/cmd.h"
 #include "run/network.h"
@@ -60,6 +62,25 @@ static void keep_descriptors(const struct invocation *invocation, struct run *ru
 	}
 }
 
+/* A name becomes a file name and an operand, and must never be taken for an id. */
+static const char *checked_name(const char *name)
+{
+	size_t len = name ? strlen(name) : 0;
+	bool valid = len && len <= RUN_NAME_MAX && isalnum((unsigned char)name[0]);
+
+	if (!name)
+		return NULL;
+	for (const char *c = name; *c; c++)
+		valid = valid && (isalnum((unsigned char)*c) || strchr("._-", *c));
+	if (!valid)
+		die("--name: '%.200s' is not valid; use up to %d letters, digits, dots, dashes and "
+		    "underscores, starting with a letter or digit",
+		    name, RUN_NAME_MAX);
+	if (len == RUN_ID_LEN && strspn(name, "0123456789abcdef") == len)
+		die("--name: '%s' looks like a run's id; choose another name", name);
+	return name;
+}
+
 int run_invocation(const struct invocation *invocation, struct policy *policy,
                    const struct run_part *const *extra)
 {
@@ -77,6 +98,7 @@ int run_invocation(const struct invocation *invocation, struct policy *policy,
 		.argv = choose_command(invocation, policy),
 		.own_argv = invocation->own_argv,
 		.parts = parts.at,
+		.name = checked_name(option_value(invocation, "name")),
 	};
 	keep_descriptors(invocation, &run);
 	return run_launch(&run);

@@ -10,6 +10,9 @@
 #include "fs.h"
 #include "policy.h"
 
+#define RUN_ID_LEN 16
+#define RUN_NAME_MAX 64
+
 struct run;
 
 /*
