@@ -1,0 +1,243 @@
+/* Running git on the host. Runs outside; distrusts PATH, the environment and git's config. */
+#include "work/git.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/dirs.h"
+#include "base/err.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+#define SECONDS_MAX 600
+#define OUTPUT_MAX ((size_t)1 << 30)
+#define ERROR_MAX 500
+
+/* Any folder on the user's PATH may be some sandbox's workspace: think of .venv/bin. */
+#define SYSTEM_PATH                                                                                \
+	"/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/run/current-system/profile/bin:" \
+	"/nix/var/nix/profiles/default/bin:/home/linuxbrew/.linuxbrew/bin"
+
+/* Keys that name a program under a name of the config's choosing, so they must be looked up. */
+#define PROGRAM_KEYS                                                                               \
+	"^(filter\\..*\\.(clean|smudge|process|required)|diff\\.(external|.*\\.(command|textconv)" \
+	")"                                                                                        \
+	"|merge\\..*\\.driver|hook\\..*\\.(command|event))$"
+
+static const char *const fixed_settings[][2] = {
+	{ "core.hooksPath", "/dev/null" },
+	{ "core.fsmonitor", "" },
+	{ "core.alternateRefsCommand", ":" },
+	{ "core.splitIndex", "false" },
+	{ "submodule.recurse", "false" },
+	{ "log.showSignature", "false" },
+	{ "gc.auto", "0" },
+	{ "maintenance.auto", "false" },
+	{ "core.filesRefLockTimeout", "10000" },
+	{ "core.packedRefsTimeout", "10000" },
+};
+
+static const char *const fixed_variables[] = {
+	("PATH=" SYSTEM_PATH),  "LC_ALL=C",
+	"GIT_ALLOW_PROTOCOL=", /* a partial clone would fetch, through ssh or a helper */
+	"GIT_NO_LAZY_FETCH=1",  "GIT_NO_REPLACE_OBJECTS=1",
+	"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
+	"GIT_EDITOR=:",
+};
+
+static const char *const passed_variables[] = { "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL" };
+
+static char last_error[ERROR_MAX];
+
+const char *git_error(void)
+{
+	return last_error;
+}
+
+static int fail(const char *reason)
+{
+	snprintf(last_error, sizeof(last_error), "%s", reason);
+	return -1;
+}
+
+static const char *find_git(void)
+{
+	static char *found;
+	auto_free char *dirs = xasprintf(SYSTEM_PATH ":%s/.nix-profile/bin", home_dir());
+
+	for (char *rest = dirs, *dir; !found && (dir = strsep(&rest, ":"));) {
+		auto_free char *path = path_join(dir, "git");
+
+		if (access(path, X_OK) == 0)
+			found = xstrdup(path);
+	}
+	return found;
+}
+
+/* Settings go in the environment, where a key may hold any character. */
+static void add_setting(strings *env, size_t *count, const char *key, const char *value)
+{
+	vec_push(env, xasprintf("GIT_CONFIG_KEY_%zu=%s", *count, key));
+	vec_push(env, xasprintf("GIT_CONFIG_VALUE_%zu=%s", *count, value));
+	++*count;
+}
+
+static char **environment(const struct git *git, const struct buf *programs)
+{
+	strings env = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(fixed_variables); i++)
+		vec_push(&env, fixed_variables[i]);
+	for (size_t i = 0; i < ARRAY_LEN(passed_variables); i++) {
+		const char *value = getenv(passed_variables[i]);
+
+		if (value && value[0] == '/')
+			vec_push(&env, xasprintf("%s=%s", passed_variables[i], value));
+	}
+	/* Named outright, so that git never looks for a repository. */
+	vec_push(&env, xasprintf("GIT_DIR=%s", git->git_dir ? git->git_dir : "/dev/null"));
+	if (git->work_tree)
+		vec_push(&env, xasprintf("GIT_WORK_TREE=%s", git->work_tree));
+	for (const char *const *entry = git->env; entry && *entry; entry++)
+		vec_push(&env, *entry);
+
+	for (size_t i = 0; i < ARRAY_LEN(fixed_settings); i++)
+		add_setting(&env, &count, fixed_settings[i][0], fixed_settings[i][1]);
+	/* An empty value turns off a filter, its `required` and a hook's events. */
+	for (size_t at = 0; at < programs->len; at += strlen(programs->data + at) + 1)
+		add_setting(&env, &count, programs->data + at, "");
+	vec_push(&env, xasprintf("GIT_CONFIG_COUNT=%zu", count));
+	vec_push(&env, (const char *)NULL);
+	return (char **)env.at;
+}
+
+static NORETURN void become_git(const struct git *git, const char *const *args,
+                                const struct buf *programs, const int streams[3])
+{
+	strings argv = { 0 };
+	sigset_t none;
+
+	vec_push(&argv, "git");
+	vec_push(&argv, "--no-pager");
+	do
+		vec_push(&argv, *args);
+	while (*args++);
+
+	/* In a session of its own, git finishes and unlocks whatever happens to sbx's group. */
+	setsid();
+	signal(SIGALRM, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	alarm(git->seconds ? git->seconds : SECONDS_MAX);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (dup2(streams[fd], fd) < 0)
+			_exit(EXIT_REFUSED);
+	if (close_others(NULL, 0) && chdir(git->work_tree ? git->work_tree : "/") == 0)
+		execve(find_git(), (char **)argv.at, environment(git, programs));
+	dprintf(STDERR_FILENO, "cannot run git: %s", strerror(errno));
+	_exit(EXIT_NOT_EXECUTABLE);
+}
+
+/* Files in memory, unlike pipes, never make either side wait for the other. */
+static int memory_file(const struct buf *content)
+{
+	auto_close int fd = memfd_create("git", MFD_CLOEXEC);
+
+	if (content && (!write_all(fd, content->data, content->len) || lseek(fd, 0, SEEK_SET) < 0))
+		return -1;
+	return take_fd(&fd);
+}
+
+static void keep_complaint(int fd)
+{
+	ssize_t len = pread(fd, last_error, sizeof(last_error) - 1, 0);
+
+	while (len > 0 && last_error[len - 1] == '\n')
+		len--;
+	last_error[len > 0 ? len : 0] = '\0';
+	for (char *at = last_error; (at = strchr(at, '\n'));)
+		*at = ' ';
+	if (len <= 0)
+		fail("git failed");
+}
+
+static int spawn(const struct git *git, const char *const *args, const struct buf *programs,
+                 struct buf *output)
+{
+	auto_close int in = memory_file(git->input);
+	auto_close int out = memory_file(NULL);
+	auto_close int err = memory_file(NULL);
+	const int streams[] = { git->input_fd ? git->input_fd : in,
+		                git->output_fd ? git->output_fd : out, err };
+	int status = 0;
+
+	if (in < 0 || out < 0 || err < 0)
+		return fail(strerror(errno));
+
+	/* While it is ignored, the kernel discards exit statuses. */
+	sighandler_t before = signal(SIGCHLD, SIG_DFL);
+	pid_t pid = fork();
+	if (pid == 0)
+		become_git(git, args, programs, streams);
+	bool ended = pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid;
+	signal(SIGCHLD, before);
+
+	if (!ended ||
+	    (output && (lseek(out, 0, SEEK_SET) < 0 || !read_all(out, OUTPUT_MAX, output))))
+		return fail(strerror(errno));
+	if (WIFSIGNALED(status))
+		return fail(WTERMSIG(status) == SIGALRM ? "git took too long" : "git was killed");
+	if (status)
+		keep_complaint(err);
+	return WEXITSTATUS(status);
+}
+
+/* The keys of PROGRAM_KEYS that are set, each followed by a NUL. NULL if git cannot tell. */
+static const struct buf *find_programs(const char *git_dir)
+{
+	static struct known {
+		char *git_dir;
+		struct buf keys;
+	} recent[2]; /* a worktree's directory and the common one */
+	static size_t next;
+
+	for (size_t i = 0; i < ARRAY_LEN(recent); i++)
+		if (recent[i].git_dir && streq(recent[i].git_dir, git_dir))
+			return &recent[i].keys;
+
+	auto_buf struct buf keys = { 0 };
+	int status = spawn(&(struct git){ .git_dir = git_dir },
+	                   WORDS("config", "-z", "--name-only", "--get-regexp", (PROGRAM_KEYS)),
+	                   &(struct buf){ 0 }, &keys);
+	if (status != 0 && status != 1)
+		return NULL;
+
+	struct known *slot = &recent[next++ % ARRAY_LEN(recent)];
+	free(slot->git_dir);
+	slot->git_dir = xstrdup(git_dir);
+	buf_truncate(&slot->keys, 0);
+	buf_add(&slot->keys, buf_str(&keys), keys.len);
+	return &slot->keys;
+}
+
+int git_run(const struct git *git, const char *const *args, struct buf *output)
+{
+	if (!find_git())
+		return fail("git is not installed in a system folder such as /usr/bin");
+
+	const struct buf *programs = find_programs(git->git_dir ? git->git_dir : "/dev/null");
+	return programs ? spawn(git, args, programs, output) : -1;
+}
+
+char *git_text(const struct git *git, const char *const *args)
+{
+	auto_buf struct buf output = { 0 };
+
+	if (git_run(git, args, &output) != 0)
+		return NULL;
+	if (output.len && output.data[output.len - 1] == '\n')
+		buf_truncate(&output, output.len - 1);
+	return buf_take(&output);
+}

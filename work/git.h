@@ -1,0 +1,33 @@
+/*
+ * sbx's own git, run on the host. It comes from the system's folders, gets a fresh environment,
+ * and runs no hook, filter, monitor, driver or transport, whatever any config says.
+ *
+ * Two things are left to the caller. Name only a git directory whose config no sandbox can write.
+ * And keep git out of nested repositories, whose config a sandbox may have written: give `status`
+ * and the diff commands --ignore-submodules=dirty.
+ */
+#pragma once
+
+#include "base/mem.h"
+
+/* A list of words that ends with NULL. */
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+struct git {
+	const char *git_dir;     /* absolute; NULL for a command that needs no repository */
+	const char *work_tree;   /* absolute; only for a command that reads or writes its files */
+	const char *const *env;  /* more NAME=VALUE, from WORDS() */
+	const struct buf *input; /* standard input, which is otherwise empty */
+	int input_fd, output_fd; /* if not 0, these stand for `input` and for `output` */
+	unsigned seconds;        /* the time limit; 0 means ten minutes */
+};
+
+/*
+ * Run git to its end and return its exit status, or -1 if it could not run or was killed. What it
+ * prints is appended to `output`, which may be NULL.
+ */
+int git_run(const struct git *git, const char *const *args, struct buf *output);
+/* What git printed, without the last newline; NULL if it failed. The caller frees it. */
+char *git_text(const struct git *git, const char *const *args);
+/* Why the last call failed, in git's words where it gave any. */
+const char *git_error(void);
