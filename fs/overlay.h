@@ -1,0 +1,20 @@
+/* Overlays that hold back writes to the host's files. */
+#pragma once
+
+#include "base/common.h"
+
+struct site;
+
+/* One granted path and everything beneath it. All paths are real. */
+struct overlay {
+	const char *lower; /* the host's directory: the granted path, or the parent of a file */
+	const char *upper; /* receives the changes */
+	const char *work;  /* the kernel's scratch space, beside `upper` */
+	unsigned number;   /* differs among the overlays of a run */
+};
+
+/*
+ * In init: a detached, writable tree for `path`, which is at or beneath `lower`. Dies with the
+ * reason if the overlay cannot be made or is NULL; -1 if `path` is not in it.
+ */
+int overlay_tree(const struct site *site, const struct overlay *overlay, const char *path);
