@@ -1,0 +1,24 @@
+/* The [assert] section of a policy: what `sbx check` tries. It grants nothing. */
+#pragma once
+
+#include "policy/setting.h"
+
+enum assertion_kind {
+	ASSERT_READ,
+	ASSERT_WRITE,
+	ASSERT_CONNECT,
+	ASSERT_REQUEST
+};
+
+struct assertion {
+	bool allowed; /* the verdict that it expects */
+	enum assertion_kind kind;
+	const char *target; /* an absolute path, HOST:PORT or a URL */
+	const char *method; /* of a request */
+	const char *text;   /* as written */
+	struct origin from;
+};
+
+typedef VEC(struct assertion) assertions;
+
+extern const struct key assert_keys[];
