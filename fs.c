@@ -156,6 +156,8 @@ void fs_plan(const struct policy *policy, struct fs_plan *plan)
 			above.verdict.base = wanted.base;
 
 		struct mount mount = choose_mount(place, &above.verdict, &wanted, plan->mounts.len);
+		if (view->held && mount.writable && wanted.base->rule->kind == PATH_WRITE)
+			mount.op = MOUNT_OVERLAY;
 		require_mount_point(&mount, wanted.base);
 		if (levels.len)
 			plan->mounts.at[above.index].leads_on = true;

@@ -1,10 +1,12 @@
 /* The policy's view as an ordered list of mounts, and entering it. */
 #pragma once
 
+#include "fs/overlay.h"
 #include "policy.h"
 
 enum mount_op {
 	MOUNT_BIND,    /* `source` from the host */
+	MOUNT_OVERLAY, /* the same, with what is written held back in `overlay` */
 	MOUNT_PRIVATE, /* an empty directory */
 	MOUNT_PROC,
 	MOUNT_TERMINALS,
@@ -24,6 +26,7 @@ struct mount {
 	bool leads_on; /* there are mounts beneath it */
 	struct index_stamp tracked; /* what a stand-in must look like to git */
 	const struct path_rule *rule;
+	const struct overlay *overlay; /* set by the review's part of the run */
 	strings pins; /* paths beneath, relative, that must not be renamed or replaced */
 };
 

@@ -168,6 +168,8 @@ static int make_tree(const struct site *site, const struct mount *mount)
 			AT_FDCWD, mount->source,
 			MOUNT_INERT |
 				(mount->writable && kind != PATH_SOCKET ? 0 : MOUNT_ATTR_RDONLY));
+	case MOUNT_OVERLAY:
+		return overlay_tree(site, mount->overlay, mount->path);
 	case MOUNT_PRIVATE:
 		return make_directory(
 			site,

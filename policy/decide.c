@@ -108,7 +108,8 @@ struct verdict view_decide(const struct view *view, const char *path)
 	if (files ? verdict.hide != NULL : verdict.host && hide.firm) {
 		verdict.access = ACCESS_HIDDEN;
 		verdict.by = verdict.hide;
-	} else if (files && verdict.protect && verdict.access == ACCESS_WRITE) {
+	} else if (files && verdict.protect && verdict.access == ACCESS_WRITE &&
+	           !(view->held && kind == PATH_WRITE && !verdict.protect->rule->sealed)) {
 		verdict.access = ACCESS_READ;
 		verdict.by = verdict.protect;
 	}

@@ -3,7 +3,7 @@
 
 #include "policy.h"
 
-static const char *const workspace_modes[] = { "write", "read", "none", NULL };
+static const char *const workspace_modes[] = { "write", "review", "read", "none", NULL };
 
 static void set_workspace(struct policy *policy, const struct setting *setting)
 {
@@ -13,7 +13,11 @@ static void set_workspace(struct policy *policy, const struct setting *setting)
 
 static bool workspace_tightens(const struct policy *policy, const struct setting *setting)
 {
-	return setting_choice(setting, workspace_modes) >= (int)policy->fs.workspace;
+	int mode = setting_choice(setting, workspace_modes);
+
+	/* A review holds back the write grants too, which the stricter modes would set free. */
+	return policy->fs.workspace == WORKSPACE_REVIEW ? mode == WORKSPACE_REVIEW
+	                                                : mode >= (int)policy->fs.workspace;
 }
 
 static void add_rule(struct policy *policy, const struct setting *setting)
@@ -33,7 +37,9 @@ static void add_rule(struct policy *policy, const struct setting *setting)
 #define GLOBS (PATHS | KEY_GLOB)
 
 const struct key fs_keys[] = {
-	{ "workspace", NULL, "MODE", 0, set_workspace, workspace_tightens, "write, read or none" },
+	{ "workspace", "review", "MODE", 0, set_workspace, workspace_tightens,
+	  "write, review, read or none", .flag_value = "review",
+	  .flag_help = "hold back every change until 'sbx review apply'" },
 	{ "read", "read", "PATH", PATHS, add_rule, NULL, "let the command read a path", PATH_READ },
 	{ "write", "write", "PATH", PATHS, add_rule, NULL, "let the command change a path",
 	  PATH_WRITE },

@@ -42,6 +42,7 @@ struct path_rule {
 /* From the loosest to the strictest. */
 enum workspace_mode {
 	WORKSPACE_WRITE,
+	WORKSPACE_REVIEW,
 	WORKSPACE_READ,
 	WORKSPACE_NONE
 };

@@ -242,6 +242,7 @@ void view_resolve(struct policy *policy)
 {
 	struct resolver resolver = { .policy = policy };
 
+	policy->view.held = policy->fs.workspace == WORKSPACE_REVIEW;
 	/* The links in a home are the user's own: dotfiles, or folders moved to another disk. */
 	if (!path_below(policy->workspace, home_real()))
 		vec_push(&resolver.untrusted, policy->workspace);
