@@ -98,12 +98,13 @@ static int make_directory(const struct site *site, mode_t mode, uint64_t attribu
 	return tree_clone(site->workshop, name, attributes);
 }
 
-static int make_file(const struct site *site, const char *content)
+static int make_file(const struct site *site, const struct path_rule *rule)
 {
+	const char *content = rule->bytes ? rule->bytes->data : rule->content;
 	auto_close int fd =
 		open_beneath(site->workshop, fresh_name(), O_WRONLY | O_CREAT | O_EXCL, 0444);
 
-	if (fd < 0 || !write_all(fd, content, strlen(content)))
+	if (fd < 0 || !write_all(fd, content, rule->bytes ? rule->bytes->len : strlen(content)))
 		return -1;
 	return clone_fd(fd, MOUNT_ATTR_RDONLY);
 }
@@ -184,7 +185,7 @@ static int make_tree(const struct site *site, const struct mount *mount)
 	case MOUNT_TERMINALS:
 		return tree_new("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 	case MOUNT_FILE:
-		return make_file(site, mount->rule->content);
+		return make_file(site, mount->rule);
 	case MOUNT_HIDE:
 		return make_stand_in(site, mount);
 	case MOUNT_PROTECT:

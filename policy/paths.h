@@ -37,6 +37,8 @@ struct path_rule {
 	bool copied;         /* a protected file that git may rewrite in a private copy */
 	const char *source;  /* PATH_MAPPED: a real path on the host */
 	const char *content; /* PATH_FILE */
+	/* PATH_FILE, in place of `content`: any bytes, which may be filled in until init starts. */
+	const struct buf *bytes;
 };
 
 /* From the loosest to the strictest. */
