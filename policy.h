@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/digest.h"
+#include "policy/assert.h"
 #include "policy/env.h"
+#include "policy/limits.h"
 #include "policy/net.h"
 #include "policy/paths.h"
 #include "policy/repo.h"
@@ -29,6 +31,8 @@ struct policy {
 	struct fs_policy fs;
 	struct env_policy env;
 	struct net_policy net;
+	struct limit limits[LIMIT_KINDS];
+	assertions assertions;
 	struct view view; /* the path rules, resolved against the host by policy_resolve() */
 };
 

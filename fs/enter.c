@@ -31,9 +31,10 @@ static NORETURN void cannot_mount(const struct mount *mount)
  * One tmpfs holds the root and every private folder. The workshop lies under where /proc will be,
  * so that it stays in the namespace and out of reach.
  */
-static struct site open_site(const struct mount *host_root)
+static struct site open_site(const struct mount *host_root, uint64_t bytes)
 {
-	static const char *const options[] = { "mode", "0755", NULL };
+	auto_free char *size = xasprintf("%llu", (unsigned long long)bytes);
+	const char *const options[] = { "mode", "0755", bytes ? "size" : NULL, size, NULL };
 	auto_close int store = tree_new("tmpfs", options, MOUNT_INERT);
 	struct site site = { -1, -1 };
 
@@ -166,7 +167,8 @@ struct site fs_enter(const struct policy *policy, const struct fs_plan *plan)
 	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		die("cannot mount in the sandbox: %s; run 'sbx doctor'", strerror(errno));
 
-	struct site site = open_site(host_root ? first : NULL);
+	struct site site = open_site(host_root ? first : NULL,
+	                             policy->limits[limit_on_tmp(policy->limits)].amount);
 	build(&site, plan);
 	vec_each(mount, &plan->mounts)
 		if (mount->op == MOUNT_COPY && !fill_copy(&site, mount) && !may_vanish(mount))

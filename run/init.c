@@ -67,7 +67,7 @@ static void start_command(struct init *init, char **argv)
 	volatile pid_t group = terminal->shared_group || terminal->leader ? 0 : found_group();
 	static volatile int exec_error;
 
-	init->command = vfork();
+	init->command = launch->run->inside ? fork() : vfork();
 	if (init->command == 0) {
 		if (!terminal->shared_group && setpgid(0, group) < 0)
 			die_errno("cannot give the command a process group");
@@ -76,6 +76,8 @@ static void start_command(struct init *init, char **argv)
 		each_part(launch->run, command);
 		setrlimit(RLIMIT_NOFILE, &launch->descriptors);
 		signals_restore_for_command();
+		if (launch->run->inside)
+			_exit(launch->run->inside(launch->run));
 		execvp(argv[0], argv);
 		exec_error = errno;
 		_exit(errno == ENOENT || errno == ENOTDIR ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
@@ -90,6 +92,7 @@ static void start_command(struct init *init, char **argv)
 
 static NORETURN void finish(const struct init *init, int status)
 {
+	each_part(init->launch->run, ended);
 	kill(-1, SIGKILL);
 	while (waitpid(-1, NULL, __WALL) > 0)
 		continue;

@@ -32,6 +32,8 @@ struct run_part {
 	void (*ready)(struct run *);
 	/* The command's process, fully confined, just before exec. It shares init's memory. */
 	void (*command)(struct run *);
+	/* Init, confined, when the command has ended and before the rest are killed. */
+	void (*ended)(struct run *);
 	/* Supervisor, when nothing is left running inside: the place to report. */
 	void (*finish)(struct run *);
 };
@@ -44,6 +46,8 @@ struct run {
 	VEC(int) kept_fds;                   /* beyond the standard three */
 	const char *name, *log_file;         /* --name and --log, or NULL */
 	char id[24];                         /* sorts by starting time */
+	/* If a part sets it, a confined copy of init calls this in place of the command. */
+	int (*inside)(struct run *);
 
 	struct fs_plan plan; /* from `planned` on */
 	pid_t init;          /* from `supervise` on */
