@@ -74,7 +74,9 @@ bool profile_open(const char *path, const char *workspace, struct profile *profi
 	struct buf text = { 0 };
 	bool done;
 
-	if (!file.links.len && (file.error == ENOENT || file.error == ENOTDIR))
+	/* A dangling link is a profile that cannot be read. */
+	if ((file.error == ENOENT || file.error == ENOTDIR) &&
+	    faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
 	vec_each(link, &file.links)
 		if (workspace && path_below(workspace, link->path) &&

@@ -80,3 +80,24 @@ new_repo() {
 landlock_abi() {
 	sbx doctor --json | python3 -c 'import json, sys; print(json.load(sys.stdin)["landlock_abi"])'
 }
+
+# Start a shell script in a sandbox, and stop it at the word "pause" until `resume` is called.
+# `resume` leaves its status and output as `run` would.
+start_paused() {
+	local script=${*: -1} gate=$BATS_TEST_TMPDIR/gate
+	rm -f "$gate" "$gate.out"
+	mkfifo "$gate"
+	exec {GATE}<>"$gate"
+	sbx "${@:1:$#-1}" -c "pause() { echo paused; read -r _; }; $script" <"$gate" >"$gate.out" 2>&1 3>&- &
+	PAUSED=$!
+	SPAWNED+=("$PAUSED")
+	eventually grep -qs '^paused' "$gate.out"
+}
+
+resume() {
+	echo >&"$GATE"
+	status=0
+	wait "$PAUSED" || status=$?
+	output=$(<"$BATS_TEST_TMPDIR/gate.out")
+	echo "$output"
+}

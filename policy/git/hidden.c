@@ -44,19 +44,6 @@ static void consult_index(const struct repo *repo, hidden_list *list)
 	}
 }
 
-static void set_git_option(struct policy *policy, const char *key, const char *value)
-{
-	const char *count = policy_get_env(policy, "GIT_CONFIG_COUNT");
-	unsigned long next = count ? strtoul(count, NULL, 10) : 0;
-	auto_free char *key_name = xasprintf("GIT_CONFIG_KEY_%lu", next);
-	auto_free char *value_name = xasprintf("GIT_CONFIG_VALUE_%lu", next);
-	auto_free char *total = xasprintf("%lu", next + 1);
-
-	policy_set_env(policy, key_name, key);
-	policy_set_env(policy, value_name, value);
-	policy_set_env(policy, "GIT_CONFIG_COUNT", total);
-}
-
 static void add_pattern(struct buf *patterns, const char *name)
 {
 	buf_puts(patterns, "\n/");
@@ -80,8 +67,8 @@ static void tell_git(struct policy *policy, const hidden_list *list)
 			add_pattern(&patterns, hidden->name);
 	}
 	if (tracked) {
-		set_git_option(policy, "core.checkStat", "minimal");
-		set_git_option(policy, "core.trustctime", "false");
+		git_set_option(policy, "core.checkStat", "minimal");
+		git_set_option(policy, "core.trustctime", "false");
 	}
 	if (!patterns.len)
 		return;
@@ -95,7 +82,7 @@ static void tell_git(struct policy *policy, const hidden_list *list)
 		read_file(AT_FDCWD, file.real, IGNORE_SIZE_MAX, &own);
 	policy_add_file(policy, IGNORE_FILE, xasprintf("%s%s\n", buf_str(&own), patterns.data),
 	                "hidden files");
-	set_git_option(policy, "core.excludesFile", IGNORE_FILE);
+	git_set_option(policy, "core.excludesFile", IGNORE_FILE);
 }
 
 void git_adjust_hidden(struct policy *policy)

@@ -100,6 +100,37 @@ static void protect_modules(struct scan *scan, const char *path, int depth)
 	}
 }
 
+/* Worktrees kept inside the workspace stay usable. The records of any others cannot change. */
+static void protect_worktrees(struct scan *scan, const char *all)
+{
+	struct policy *policy = scan->policy;
+	auto_dir DIR *dir = list_beneath(AT_FDCWD, all);
+	bool all_inside = dir || errno == ENOENT;
+	struct dirent *entry;
+
+	for (int i = 0; i < WORKTREES_READ_MAX && (entry = next_entry(dir)); i++) {
+		auto_free char *record = path_join(all, entry->d_name);
+		auto_free char *pointer = repo_read_pointer(record, "gitdir", "");
+		auto_free char *top = pointer ? path_parent(pointer) : NULL;
+		bool inside = top && path_below(policy->workspace, top);
+
+		all_inside = all_inside && inside;
+		if (inside) {
+			policy_add_path(policy, PATH_UNPROTECT, record,
+			                "a worktree in the workspace");
+			protect(scan, top, ".git");
+			protect_git_dir(scan, record, top);
+		}
+	}
+	if (all_inside && !next_entry(dir))
+		return;
+	policy_add_path(policy, PATH_PROTECT, all, "other worktrees");
+	/* Otherwise `git gc` fails at their reflogs, and takes them for deleted. */
+	git_set_option(policy, "gc.reflogExpire", "never");
+	git_set_option(policy, "gc.reflogExpireUnreachable", "never");
+	git_set_option(policy, "gc.worktreePruneExpire", "never");
+}
+
 static bool first_visit(struct scan *scan, const char *path)
 {
 	if (strings_contain(&scan->seen, path))
@@ -124,9 +155,7 @@ static void protect_git_dir(struct scan *scan, const char *dir, const char *top)
 	git_protect_hooks(scan->policy, hooks);
 	for (size_t i = 0; i < ARRAY_LEN(pointers); i++)
 		protect(scan, dir, pointers[i]);
-	/* Other worktrees are out of sight inside, so `git gc` would prune their records. */
-	if (access(worktrees, F_OK) == 0)
-		policy_add_path(scan->policy, PATH_PROTECT, worktrees, "other worktrees");
+	protect_worktrees(scan, worktrees);
 	protect_modules(scan, modules, 0);
 }
 
@@ -164,22 +193,6 @@ static void protect_work_tree(struct scan *scan, const char *top)
 	}
 }
 
-/* Worktrees may be kept inside the workspace. */
-static void protect_inner_worktrees(struct scan *scan)
-{
-	auto_free char *all = path_join(scan->policy->repo.common_dir, "worktrees");
-	auto_dir DIR *dir = list_beneath(AT_FDCWD, all);
-	struct dirent *entry;
-
-	for (int i = 0; i < WORKTREES_READ_MAX && (entry = next_entry(dir)); i++) {
-		auto_free char *record = path_join(all, entry->d_name);
-		auto_free char *pointer = repo_read_pointer(record, "gitdir", "");
-
-		if (pointer && path_below(scan->policy->workspace, pointer))
-			policy_add_path(scan->policy, PATH_PROTECT, pointer, "other worktrees");
-	}
-}
-
 static void add_repository(struct scan *scan)
 {
 	struct policy *policy = scan->policy;
@@ -196,7 +209,6 @@ static void add_repository(struct scan *scan)
 		policy_add_path(policy, PATH_UNPROTECT, repo->git_dir, "this worktree");
 		protect_git_dir(scan, repo->git_dir, top);
 	}
-	protect_inner_worktrees(scan);
 }
 
 void git_add_rules(struct policy *policy)

@@ -10,6 +10,8 @@
 void git_add_rules(struct policy *policy);
 /* The user's own configuration, without its credentials. */
 void git_add_user_config(struct policy *policy);
+/* Set a git option for every repository inside, above their own config. */
+void git_set_option(struct policy *policy, const char *key, const char *value);
 /* Protect a directory of hooks, and whatever its symlinks lead to. */
 void git_protect_hooks(struct policy *policy, const char *dir);
 /* Drop the default hides of files that git already stores; have git pass over the others. */

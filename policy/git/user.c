@@ -102,6 +102,19 @@ static void copy_config(struct policy *policy, const char *path, int depth, stru
 	}
 }
 
+void git_set_option(struct policy *policy, const char *key, const char *value)
+{
+	const char *count = policy_get_env(policy, "GIT_CONFIG_COUNT");
+	unsigned long next = count ? strtoul(count, NULL, 10) : 0;
+	auto_free char *key_name = xasprintf("GIT_CONFIG_KEY_%lu", next);
+	auto_free char *value_name = xasprintf("GIT_CONFIG_VALUE_%lu", next);
+	auto_free char *total = xasprintf("%lu", next + 1);
+
+	policy_set_env(policy, key_name, key);
+	policy_set_env(policy, value_name, value);
+	policy_set_env(policy, "GIT_CONFIG_COUNT", total);
+}
+
 void git_add_user_config(struct policy *policy)
 {
 	auto_free char *xdg = xdg_dir("XDG_CONFIG_HOME", ".config");
