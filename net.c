@@ -1,15 +1,19 @@
-/* The sandbox's network: a private loopback. Runs in the supervisor and in init. */
+/*
+ * The sandbox's network: a private loopback, and sockets on it for the gateway. Only what must
+ * exist before the command starts is made here; the rest waits for the first look-up.
+ * Runs in the supervisor and in init.
+ */
 #include "net.h"
 
-#include <linux/if.h>
-#include <linux/rtnetlink.h>
-#include <netlink/netlink.h>
-#include <netlink/socket.h>
 #include <sys/utsname.h>
 
 #include "base/err.h"
+#include "net/dns.h"
+#include "net/inside.h"
+#include "net/netlink.h"
+#include "net/publish.h"
 
-#define LOOPBACK_INDEX 1
+#define REASON "the private network"
 
 void net_prepare(struct policy *policy)
 {
@@ -25,26 +29,49 @@ void net_prepare(struct policy *policy)
 	policy_add_file(
 		policy, "/etc/hosts",
 		xasprintf("127.0.0.1 localhost\n::1 localhost\n127.0.0.1 %s\n", machine.nodename),
-		"the private network");
+		REASON);
+	/* Without a search line, any domain in the machine's name would be tried as well. */
+	policy_add_file(policy, "/etc/resolv.conf",
+	                xasprintf("nameserver %s\n%s", address_text(&inside_address).text,
+	                          strchr(machine.nodename, '.') ? "search .\n" : ""),
+	                REASON);
 }
 
-void net_enter(const struct policy *policy)
+static void open_resolver(order_fn *deliver)
 {
-	struct ifinfomsg link = { .ifi_index = LOOPBACK_INDEX,
-		                  .ifi_flags = IFF_UP,
-		                  .ifi_change = IFF_UP };
+	struct order order = { ORDER_RESOLVER, .count = 2 };
 
-	if (policy->net.mode == NET_HOST)
-		return;
+	for (size_t i = 0; i < order.count; i++) {
+		order.fds[i] = socket_serve(inside_socket(AF_INET, i ? SOCK_STREAM : SOCK_DGRAM, 0),
+		                            &inside_address, DNS_PORT);
+		if (order.fds[i] < 0)
+			die_errno("cannot start the sandbox's resolver");
+	}
+	deliver(&order);
+}
 
-	struct nl_sock *route = nl_socket_alloc();
-	int error = route ? nl_connect(route, NETLINK_ROUTE) : -NLE_NOMEM;
-	if (error >= 0)
-		error = nl_send_simple(route, RTM_SETLINK, NLM_F_ACK, &link, sizeof(link));
-	if (error >= 0)
-		error = nl_wait_for_ack(route);
-	if (error < 0)
+void net_enter(const struct policy *policy, order_fn *deliver)
+{
+	const struct net_policy *net = &policy->net;
+	int error = net->mode == NET_HOST ? 0 : -netlink_raise_loopback();
+
+	if (error)
 		die("cannot bring up the sandbox's loopback: %s; run 'sbx doctor'",
-		    nl_geterror(error));
-	nl_socket_free(route);
+		    strerror(error));
+	if (net->mode != NET_ALLOWLIST)
+		return;
+	open_resolver(deliver);
+	vec_each(pair, &net->forwards) {
+		struct order order = { ORDER_FORWARD, pair->inside };
+
+		if (!listen_on_loopback(pair->inside, &order))
+			origin_die(&pair->from, "cannot forward port %u: %s", pair->inside,
+			           strerror(errno));
+		deliver(&order);
+	}
+	/* An address is dialled with no look-up first. */
+	vec_each(rule, &net->rules.all)
+		if ((*rule)->is_address && !steer(*rule, deliver))
+			origin_die(&(*rule)->from, "cannot open a way to %s: %s", (*rule)->text,
+			           strerror(errno));
 }

@@ -1,9 +1,10 @@
-/* The sandbox's network. */
+/* The sandbox's network namespace, and the sockets in it that lead to the gateway. */
 #pragma once
 
+#include "net/steer.h"
 #include "policy.h"
 
 /* Supervisor, before the policy is resolved: add the resolver's files. */
 void net_prepare(struct policy *policy);
 /* In init, in the new network namespace and with its capabilities. Dies on failure. */
-void net_enter(const struct policy *policy);
+void net_enter(const struct policy *policy, order_fn *deliver);

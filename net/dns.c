@@ -1,0 +1,86 @@
+/* DNS queries and replies. Pure; distrusts the query. */
+#include "net/dns.h"
+
+#include "base/cursor.h"
+
+#define HEADER_LEN 12
+#define CLASS_INTERNET 1
+#define TIME_TO_LIVE 60
+
+enum {
+	FLAG_REPLY = 0x80,
+	FLAG_OPCODE = 0x78,
+	FLAG_AUTHORITATIVE = 0x04,
+	FLAG_RECURSION_DESIRED = 0x01,
+	FLAG_RECURSION_AVAILABLE = 0x80,
+};
+
+/* A question has nothing before it to point at, so compression is malformed here. */
+static enum dns_code read_name(struct cursor *cursor, char name[HOST_MAX + 1])
+{
+	char text[HOST_MAX + 1];
+	size_t len = 0;
+	bool ambiguous = false;
+
+	for (;;) {
+		struct cursor label;
+		uint32_t size;
+
+		if (!cur_uint(cursor, 1, &size) || size > 63 || !cur_take(cursor, size, &label))
+			return DNS_MALFORMED;
+		if (!size)
+			break;
+		if (len + size >= sizeof(text))
+			return DNS_MALFORMED;
+		ambiguous |= memchr(label.at, '.', size) != NULL;
+		memcpy(text + len, label.at, size);
+		len += size;
+		text[len++] = '.';
+	}
+	return !ambiguous && host_name_read(text, len, name) ? DNS_OK : DNS_NO_SUCH_NAME;
+}
+
+bool dns_parse(const uint8_t *message, size_t len, struct dns_query *query)
+{
+	struct cursor cursor = { message, len };
+	uint32_t class;
+
+	*query = (struct dns_query){ .message = message, .problem = DNS_MALFORMED };
+	if (!cur_take(&cursor, HEADER_LEN, NULL) || message[2] & FLAG_REPLY)
+		return false;
+	if (message[2] & FLAG_OPCODE)
+		query->problem = DNS_NOT_IMPLEMENTED;
+	if (message[2] & FLAG_OPCODE || message[4] != 0 || message[5] != 1)
+		return true;
+
+	enum dns_code code = read_name(&cursor, query->name);
+	if (code != DNS_MALFORMED && cur_uint(&cursor, 2, &query->type) &&
+	    cur_uint(&cursor, 2, &class)) {
+		query->question_len = len - cursor.left - HEADER_LEN;
+		query->problem = class == CLASS_INTERNET ? code : DNS_NOT_IMPLEMENTED;
+	}
+	return true;
+}
+
+size_t dns_reply(const struct dns_query *query, enum dns_code code, const struct address *address,
+                 uint8_t reply[DNS_REPLY_MAX])
+{
+	size_t len = HEADER_LEN + query->question_len;
+
+	memcpy(reply, query->message, len);
+	memset(reply + 4, 0, HEADER_LEN - 4);
+	reply[2] = FLAG_REPLY | FLAG_AUTHORITATIVE |
+	           (reply[2] & (FLAG_OPCODE | FLAG_RECURSION_DESIRED));
+	reply[3] = FLAG_RECURSION_AVAILABLE | code;
+	reply[5] = query->question_len > 0;
+	reply[7] = address != NULL;
+	if (!address)
+		return len;
+
+	uint8_t size = query->type == DNS_A ? 4 : 16;
+	const uint8_t record[] = { 0xc0, HEADER_LEN, 0, (uint8_t)query->type, 0, CLASS_INTERNET,
+		                   0,    0,          0, TIME_TO_LIVE,         0, size };
+	memcpy(reply + len, record, sizeof(record));
+	memcpy(reply + len + sizeof(record), address->bytes + 16 - size, size);
+	return len + sizeof(record) + size;
+}

@@ -1,0 +1,201 @@
+/*
+ * Host commands. Runs in the supervisor and in `sbx why`. It distrusts the current directory, and
+ * every path in the command or the environment: think of a virtual environment in the workspace.
+ */
+#include "net/hostcmd.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/dirs.h"
+#include "base/err.h"
+#include "base/fd.h"
+
+#define SEPARATORS " \t\n:;,=|&()<>`'\""
+
+static const char *search_path;
+
+bool sandbox_may_steer(const struct policy *policy, const char *path)
+{
+	auto_resolved struct resolved found = path_resolve(path);
+	bool in_workspace = path_below(policy->workspace, found.real);
+
+	if (S_ISCHR(found.mode) && !found.links.len)
+		return false;
+	vec_each(link, &found.links)
+		in_workspace |= path_below(policy->workspace, link->path) != NULL;
+	return (in_workspace && policy->fs.workspace != WORKSPACE_NONE) ||
+	       view_may_change(&policy->view, path);
+}
+
+static char *find_program(const char *name)
+{
+	auto_free char *dirs = xstrdup(search_path);
+
+	for (char *rest = dirs, *dir; (dir = strsep(&rest, ":"));) {
+		char *path = path_join(dir, name);
+
+		if (access(path, X_OK) == 0)
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+/* The host path that a word of a command or a variable could name, or NULL. */
+static char *path_of_word(const char *word, bool is_command)
+{
+	static const char *const homes[] = { "~/", "$HOME/", "${HOME}/" };
+
+	for (size_t i = 0; i < ARRAY_LEN(homes); i++)
+		if (skip_prefix(word, homes[i]))
+			return path_join(home_dir(), word + strlen(homes[i]));
+	if (strchr(word, '/'))
+		return path_join("/", *word == '-' ? strchr(word, '/') : word);
+	return is_command && *word ? find_program(word) : NULL;
+}
+
+static char *find_steered(const struct policy *policy, const char *text, bool is_command)
+{
+	auto_free char *copy = xstrdup(text);
+
+	for (char *rest = copy, *word; (word = strsep(&rest, SEPARATORS));) {
+		char *path = path_of_word(word, is_command);
+
+		if (path && sandbox_may_steer(policy, path))
+			return path;
+		free(path);
+	}
+	/* A path with a space in it has just been cut apart. */
+	if (strstr(text, policy->workspace) && strpbrk(policy->workspace, SEPARATORS))
+		return xstrdup(policy->workspace);
+	return *text == '/' && sandbox_may_steer(policy, text) ? xstrdup(text) : NULL;
+}
+
+static char *safe_path(const struct policy *policy)
+{
+	const char *path = getenv("PATH");
+	auto_free char *dirs = xstrdup(path ? path : "");
+	struct buf kept = { 0 };
+
+	for (char *rest = dirs, *dir; (dir = strsep(&rest, ":"));)
+		if (*dir == '/' && !sandbox_may_steer(policy, dir))
+			buf_printf(&kept, "%s%s", kept.len ? ":" : "PATH=", dir);
+	return kept.len ? buf_take(&kept) : xstrdup("PATH=/usr/bin:/bin");
+}
+
+/* The entries are not copied, so that no secret among them reaches init's heap. */
+char *const *host_environment(const struct policy *policy)
+{
+	static VEC(char *) kept;
+	/* `npm run` hands the project's own configuration to its children. */
+	bool under_npm = getenv("npm_config_local_prefix");
+
+	if (kept.len)
+		return kept.at;
+	search_path = *vec_push(&kept, safe_path(policy)) + strlen("PATH=");
+	for (char **entry = environ; *entry; entry++) {
+		const char *value = strchr(*entry, '=');
+		bool secret = false;
+
+		if (!value || skip_prefix(*entry, "PATH=") ||
+		    (under_npm && skip_prefix(*entry, "npm_")))
+			continue;
+		vec_each(one, &policy->net.secrets)
+			secret |= one->source == SECRET_ENV &&
+			          skip_prefix(*entry, one->argument) == value;
+
+		auto_free char *steered = secret || !strchr(value, '/')
+		                                  ? NULL
+		                                  : find_steered(policy, value + 1, false);
+		if (!steered)
+			vec_push(&kept, *entry);
+	}
+	vec_push(&kept, (char *)NULL);
+	return kept.at;
+}
+
+const char *host_command_doubt(const struct policy *policy, const char *command)
+{
+	/* Every tool reads its configuration from here. */
+	auto_free char *config = xdg_dir("XDG_CONFIG_HOME", ".config");
+
+	host_environment(policy);
+	if (sandbox_may_steer(policy, home_dir()))
+		return home_dir();
+	return sandbox_may_steer(policy, config) ? xstrdup(config)
+	                                         : find_steered(policy, command, true);
+}
+
+static NORETURN void execute(const char *command, char *const *environment, int output,
+                             bool attended)
+{
+	int null = open("/dev/null", O_RDWR);
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (null >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
+	    (attended || (setsid() >= 0 && dup2(null, STDERR_FILENO) >= 0)) && chdir("/") == 0 &&
+	    close_others(NULL, 0))
+		execle("/bin/sh", "sh", "-c", command, NULL, environment);
+	_exit(EXIT_NOT_EXECUTABLE);
+}
+
+const char *host_command_start(const struct policy *policy, const char *command, bool attended,
+                               struct host_command *running)
+{
+	char *const *environment = host_environment(policy);
+	int ends[2];
+
+	/* The pipe holds more than any answer may be, and a command that fills it fails at once. */
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return strerror(errno);
+	*running = (struct host_command){ fork(), -1, ends[0] };
+	if (running->pid == 0)
+		execute(command, environment, ends[1], attended);
+	close(ends[1]);
+	if (running->pid > 0)
+		running->exited = (int)syscall(SYS_pidfd_open, running->pid, 0);
+	if (running->exited >= 0)
+		return NULL;
+
+	const char *problem = strerror(errno);
+	host_command_finish(running, 0, (char[1]){ 0 }, 1);
+	return problem;
+}
+
+const char *host_command_finish(struct host_command *running, int wait_ms, char *out, size_t size)
+{
+	static char problem[64];
+	bool late = TEMP_FAILURE_RETRY(
+			    poll(&(struct pollfd){ running->exited, POLLIN }, 1, wait_ms)) <= 0;
+	int status = -1;
+
+	if (running->pid > 0 && late)
+		kill(getpgid(running->pid) == running->pid ? -running->pid : running->pid, SIGKILL);
+	if (running->pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(running->pid, &status, 0));
+
+	ssize_t got = read(running->output, out, size);
+	size_t len = got > 0 ? (size_t)got : 0;
+	close_fd(&running->exited);
+	close_fd(&running->output);
+	running->pid = 0;
+	out[len < size ? len : 0] = '\0';
+	if (late)
+		return "it did not finish within a minute";
+	if (len == size)
+		snprintf(problem, sizeof(problem), "it printed more than %zu bytes", size - 1);
+	else if (!WIFEXITED(status))
+		snprintf(problem, sizeof(problem), "it was killed");
+	else if (WEXITSTATUS(status) == EXIT_NOT_FOUND)
+		return HOST_COMMAND_MISSING;
+	else if (WEXITSTATUS(status))
+		snprintf(problem, sizeof(problem), "it exited with status %d", WEXITSTATUS(status));
+	else
+		return strlen(out) == len ? NULL : "it printed a NUL byte";
+	return problem;
+}

@@ -1,0 +1,31 @@
+/* Commands that a profile runs outside the sandbox, beyond the reach of anything inside. */
+#pragma once
+
+#include "policy.h"
+
+#define HOST_COMMAND_MS 60000
+#define HOST_COMMAND_MISSING                                                                       \
+	"it was not found; host commands run in /, with no folder on PATH that the sandbox can "   \
+	"write"
+
+struct host_command {
+	pid_t pid;
+	int exited; /* readable once it has */
+	int output;
+};
+
+/* Is the path in the workspace, or could the sandbox change it? Needs the view. */
+bool sandbox_may_steer(const struct policy *policy, const char *path);
+/* The caller's variables, less those that lead to such a path. It lives until exit. */
+char *const *host_environment(const struct policy *policy);
+/* NULL, or a path by which the sandbox could steer the command. */
+const char *host_command_doubt(const struct policy *policy, const char *command);
+
+/*
+ * Run it by sh, in the root directory. If it is not `attended` it has no terminal and no standard
+ * error. These return NULL or what went wrong.
+ */
+const char *host_command_start(const struct policy *policy, const char *command, bool attended,
+                               struct host_command *running);
+/* Wait up to `wait_ms`, then kill it. Its output goes to `out` and nowhere else. */
+const char *host_command_finish(struct host_command *running, int wait_ms, char *out, size_t size);

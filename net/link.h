@@ -1,0 +1,18 @@
+/* The supervisor's hold on the gateway: starting it, sending it orders and hearing its events. */
+#pragma once
+
+#include "net/event.h"
+#include "net/gateway.h"
+
+/*
+ * Start the gateway; this can be done once. `fn` is called from the supervisor's loop with each
+ * event, and with NULL if the gateway is lost. If it inspects, its authority's certificate is
+ * appended to `authority`, and failure is fatal.
+ */
+void link_start(const struct gateway_setup *setup, struct buf *authority,
+                void (*fn)(const struct net_event *));
+bool link_started(void);
+/* False if the gateway is gone. The order's sockets are closed in either case. */
+bool link_send(struct order *order, const char *text);
+/* Have it deliver what is left, hear its last events, and reap it. */
+void link_finish(void);

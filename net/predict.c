@@ -1,0 +1,125 @@
+/* Verdicts for `sbx why`, from the functions that the gateway calls. Runs outside any sandbox. */
+#include "net/predict.h"
+
+#include "base/err.h"
+#include "net/resolve.h"
+#include "net/upstream.h"
+#include "net/vet.h"
+
+static bool decided_by_mode(const struct net_policy *net, struct prediction *prediction)
+{
+	auto_free char *from = origin_text(&net->mode_from);
+
+	if (net->mode == NET_ALLOWLIST)
+		return false;
+	prediction->ruling.allowed = net->mode == NET_HOST;
+	prediction->reason =
+		xasprintf("mode = %s (%s)", net->mode == NET_HOST ? "host" : "none", from);
+	if (net->mode == NET_NONE) {
+		prediction->ruling.fix_key = "mode";
+		snprintf(prediction->ruling.fix, sizeof(prediction->ruling.fix), "allowlist");
+	}
+	return true;
+}
+
+/* Gives localhost its one name, and follows a forward to the host's port. */
+static bool decided_by_forward(const struct net_policy *net, struct endpoint *to,
+                               struct prediction *prediction)
+{
+	if (!host_is_localhost(to->host))
+		return false;
+	snprintf(to->host, sizeof(to->host), "localhost");
+
+	const struct port_pair *pair = net_find_forward(net, to->port);
+	if (!pair || pair->judged)
+		return false;
+
+	auto_free char *from = origin_text(&pair->from);
+	prediction->ruling.allowed = true;
+	prediction->reason = xasprintf("forward = %u:%u (%s)", pair->inside, pair->host, from);
+	return true;
+}
+
+static void check_addresses(const struct net_policy *net, const struct endpoint *to,
+                            struct prediction *prediction)
+{
+	struct upstream upstream;
+	struct addresses found;
+
+	upstream_find(net, &upstream);
+	if (upstream_serves(&upstream, to)) {
+		prediction->caveat =
+			xasprintf("it goes through the proxy %s (%s), which looks the name up",
+		                  endpoint_text(&upstream.proxy, 0).text, upstream.source);
+		return;
+	}
+	resolve(to->host, &found);
+	if (!found.len) {
+		prediction->caveat =
+			xasprintf("the name does not resolve at the moment: %s", found.problem);
+		return;
+	}
+
+	struct ruling ruling = addresses_screen(&found, net, prediction->ruling.rule, to->port);
+	if (!ruling.allowed)
+		prediction->ruling = ruling;
+}
+
+static struct prediction conclude(const struct net_policy *net, const struct endpoint *to,
+                                  struct prediction prediction)
+{
+	if (prediction.ruling.allowed && !streq(to->host, "localhost"))
+		check_addresses(net, to, &prediction);
+	prediction.reason = prediction.ruling.allowed ? host_rule_cite(prediction.ruling.rule)
+	                                              : xstrdup(prediction.ruling.why);
+	return prediction;
+}
+
+struct prediction predict_connection(const struct policy *policy, const char *endpoint)
+{
+	const struct net_policy *net = &policy->net;
+	struct prediction prediction = { 0 };
+	struct endpoint to;
+
+	if (!endpoint_parse(endpoint, strlen(endpoint), &to))
+		die("'%.300s' is not HOST:PORT", endpoint);
+	to.port = to.port ? to.port : HTTPS_PORT;
+	prediction.subject = xasprintf("connect %s", endpoint_text(&to, 0).text);
+	if (decided_by_mode(net, &prediction) || decided_by_forward(net, &to, &prediction))
+		return prediction;
+	prediction.ruling = judge_connection(net, NULL, &to);
+	prediction = conclude(net, &to, prediction);
+	if (prediction.ruling.by_url && !prediction.caveat)
+		prediction.caveat =
+			xstrdup("each request is judged by the URL rules; try 'sbx why request'");
+	return prediction;
+}
+
+struct prediction predict_request(const struct policy *policy, const char *method, const char *text)
+{
+	const struct net_policy *net = &policy->net;
+	struct prediction prediction = { 0 };
+	auto_head struct http_head head = { 0 };
+	struct endpoint to;
+	struct url url;
+	uint32_t stand_ins;
+
+	if (!url_split(text, &url) || !endpoint_parse(url.authority, url.authority_len, &to))
+		die("expected a URL such as https://example.com/path after the method");
+
+	struct endpoint_text host = endpoint_text(&to, 0);
+	auto_free char *request = xasprintf("%s %s%.*s HTTP/1.1\r\nHost: %s\r\n\r\n", method,
+	                                    *url.rest == '/' ? "" : "/",
+	                                    (int)strcspn(url.rest, "#"), url.rest, host.text);
+	if (http_parse_request(request, strlen(request), &head) != PARSE_DONE)
+		die("that is not a request that a client could send; give METHOD and a URL without "
+		    "spaces");
+	prediction.subject = xasprintf("request %s %s://%s%.*s", method, scheme_name(url.scheme),
+	                               host.text, (int)strcspn(head.target, "?"), head.target);
+	to.port = to.port ? to.port : scheme_port(url.scheme);
+	if (decided_by_mode(net, &prediction) || decided_by_forward(net, &to, &prediction))
+		return prediction;
+	prediction.ruling =
+		vet_request(&(struct vetting){ net, NULL, &to, url.scheme }, &head, &stand_ins);
+	return conclude(net, &to, prediction);
+}

@@ -1,0 +1,36 @@
+/* The gateway's event loop: thousands of sockets on epoll, and timers. */
+#pragma once
+
+#include <sys/epoll.h>
+#include <sys/queue.h>
+
+#include "base/common.h"
+
+/* Reports each change once. */
+#define EDGES (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
+
+/* Both live inside their owner. */
+struct watch {
+	void (*fn)(void *data, uint32_t events); /* NULL once the socket is closed */
+	void *data;
+};
+
+struct timer {
+	void (*fn)(void *data);
+	void *data;
+	int64_t due; /* 0 while it is not set */
+	LIST_ENTRY(timer) link;
+};
+
+void reactor_start(void);
+/* Add a socket, or hand one that is there already to another watch. */
+bool reactor_watch(int fd, struct watch *watch, uint32_t events);
+/* Forget the socket, close it and set it to -1. */
+void reactor_close(int *fd, struct watch *watch);
+/* Free the owner of a watch, once no event that is under way can name it. */
+void reactor_free(void *owner);
+/* Wait for the next events and handle them. */
+void reactor_step(void);
+
+void timer_set(struct timer *timer, int64_t delay_ms);
+void timer_clear(struct timer *timer);

@@ -1,0 +1,14 @@
+/* The gateway's side of net/event.h. */
+#pragma once
+
+#include "net/event.h"
+
+/* Without `everything`, events about what was allowed are not sent. */
+void report_start(int channel, bool everything);
+/* An event that carries the ruling, if there is one. */
+struct net_event event_new(enum net_event_kind kind, const struct endpoint *to,
+                           const struct ruling *ruling);
+void report(const struct net_event *event);
+void report_ruling(const struct endpoint *to, const struct ruling *ruling);
+/* Send what had to wait. With `block`, all of it. */
+void report_flush(bool block);

@@ -1,0 +1,19 @@
+/* Asking the host's resolver, which may block. */
+#pragma once
+
+#include "policy/judge.h"
+
+#define ADDRESSES_MAX 16
+
+struct addresses {
+	struct address at[ADDRESSES_MAX]; /* best first, with the other family second */
+	bool own[ADDRESSES_MAX];          /* it is one of this machine's */
+	size_t len;
+	const char *problem; /* if there are none */
+};
+
+/* Safe in any thread. */
+void resolve(const char *host, struct addresses *found);
+/* Keep the addresses that the rules allow. The ruling is a refusal if none is left. */
+struct ruling addresses_screen(struct addresses *found, const struct net_policy *net,
+                               const struct host_rule *by, uint16_t port);

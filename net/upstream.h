@@ -1,0 +1,20 @@
+/* The proxy, if any, through which this machine reaches the network. */
+#pragma once
+
+#include "policy/net.h"
+
+struct upstream {
+	struct endpoint proxy; /* its port is 0 if there is none */
+	const char *problem;   /* set if one is asked for that cannot be used */
+	const char *source;    /* the variable or key that names it */
+	const char *user;      /* USER:PASSWORD, still percent-encoded; or NULL */
+	size_t user_len;
+	const char *exceptions;
+};
+
+/* The strings point into the setting or the environment, so no password is copied. */
+void upstream_find(const struct net_policy *net, struct upstream *upstream);
+/* Must a connection go through it? */
+bool upstream_serves(const struct upstream *upstream, const struct endpoint *to);
+/* The value for Proxy-Authorization, or NULL. The caller frees it. */
+char *upstream_authorization(const struct upstream *upstream);

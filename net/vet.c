@@ -1,0 +1,308 @@
+/* Judging a request's head. Pure; distrusts all of it. */
+#include "net/vet.h"
+
+#include <ctype.h>
+
+#include "net/base64.h"
+
+/* The user name beside a secret in Basic authentication, or the password if it is the name. */
+#define BASIC_OTHER_HALF_MAX 64
+
+/* Names are compared in lower case, as letters and digits alone. A "*" stands for any start. */
+static const char *const credential_parameters[] = {
+	"key",
+	"token",
+	"auth",
+	"sig",
+	"jwt",
+	"*apikey",
+	"*accesskey",
+	"*accesskeyid",
+	"*subscriptionkey",
+	"*apitoken",
+	"*accesstoken",
+	"*authtoken",
+	"*bearertoken",
+	"*privatetoken",
+	"*jobtoken",
+	"*sessiontoken",
+	"*securitytoken",
+	"*refreshtoken",
+	"idtoken",
+	"*secret",
+	"*secretkey",
+	"*password",
+	"*credential",
+	"*credentials",
+	"*signature",
+	"*authorization",
+	"bearer",
+	NULL,
+};
+static const char *const credential_headers[] = {
+	"cookie", "*key", "*token", "*auth", "*authentication", "*jwt", NULL,
+};
+static const char *const harmless_headers[] = { "secwebsocketkey", "*idempotencykey",
+	                                        "*idempotencytoken", "*cachekey", NULL };
+/* By these a framework lets a request stand for another than the one that was judged. */
+static const char *const overriding_headers[] = {
+	"xhttpmethodoverride", "xhttpmethod", "xmethodoverride", "xoriginalurl", "xrewriteurl",
+	"xforwardedhost",      NULL,
+};
+
+static bool name_is_among(const char *name, size_t len, const char *const *names)
+{
+	auto_buf struct buf plain = { 0 };
+
+	for (size_t i = 0; i < len; i++)
+		if (isalnum((unsigned char)name[i]))
+			buf_putc(&plain, (char)tolower((unsigned char)name[i]));
+	for (; *names; names++)
+		if (**names == '*' ? has_suffix(buf_str(&plain), *names + 1)
+		                   : streq(buf_str(&plain), *names))
+			return true;
+	return false;
+}
+
+static bool header_is_among(const struct http_field *field, const char *const *names)
+{
+	return field->name && name_is_among(field->name, strlen(field->name), names);
+}
+
+/* Calls `test` with each parameter's decoded name, and returns the first that passes, or NULL. */
+static char *find_parameter(const char *target, bool (*test)(const char *, size_t, const void *),
+                            const void *data)
+{
+	for (const char *at = target; (at = strpbrk(at, "?&;"));) {
+		at++;
+
+		char *name = xstrndup(at, strcspn(at, "=&;"));
+		if (test(name, percent_decode(name, strlen(name)), data))
+			return name;
+		free(name);
+	}
+	return NULL;
+}
+
+static bool overrides_method(const char *name, UNUSED size_t len, UNUSED const void *data)
+{
+	return strcasecmp(name, "_method") == 0 || strcasecmp(name, "$httpMethod") == 0;
+}
+
+static bool carries(const struct secret *secret, const char *header)
+{
+	vec_each(name, &secret->headers)
+		if (strcasecmp(*name, header) == 0)
+			return true;
+	return false;
+}
+
+static bool names_credential(const char *name, size_t len, const void *data)
+{
+	const struct vetting *vetting = data;
+
+	vec_each(secret, &vetting->net->secrets)
+		if (carries(secret, name) && secret_covers(secret, vetting->to))
+			return true;
+	return name_is_among(name, len, credential_parameters);
+}
+
+/*
+ * The header's value with `real` for the stand-in, or NULL unless it is the stand-in alone, after
+ * one word such as Bearer, or as one half of a Basic pair.
+ */
+static char *substitute(const char *value, const char *stand_in, const char *real)
+{
+	size_t word = strcspn(value, " "), len = strlen(stand_in);
+	const char *rest = value + word + strspn(value + word, " ");
+	auto_buf struct buf pair = { 0 };
+	struct buf out = { 0 };
+
+	if (streq(value, stand_in))
+		return xstrdup(real);
+	for (size_t i = 0; i < word; i++)
+		if (i >= 16 || !(isalpha((unsigned char)value[i]) || value[i] == '-'))
+			return NULL;
+	if (streq(rest, stand_in))
+		return xasprintf("%.*s %s", (int)word, value, real);
+	if (strncasecmp(value, "Basic ", 6) != 0 || !base64_decode(&pair, rest, strlen(rest)) ||
+	    pair.len <= len || pair.len > len + 1 + BASIC_OTHER_HALF_MAX ||
+	    strlen(pair.data) != pair.len)
+		return NULL;
+
+	const char *colon = pair.data + strcspn(pair.data, ":");
+	auto_free char *swapped = NULL;
+	if (*colon && streq(colon + 1, stand_in))
+		swapped = xasprintf("%.*s:%s", (int)(colon - pair.data), pair.data, real);
+	else if (colon == skip_prefix(pair.data, stand_in))
+		swapped = xasprintf("%s%s", real, colon);
+	else
+		return NULL;
+	buf_puts(&out, "Basic ");
+	base64_encode(&out, swapped, strlen(swapped));
+	return buf_take(&out);
+}
+
+void swap_in_secret(const struct secret *secret, const char *value, struct http_head *head,
+                    struct scrubber *scrubber)
+{
+	vec_each(field, &head->fields) {
+		char *swapped = field->name && carries(secret, field->name)
+		                        ? substitute(field->value, secret->stand_in, value)
+		                        : NULL;
+
+		if (!swapped)
+			continue;
+		field->value = http_keep(head, swapped);
+		if (skip_prefix(swapped, "Basic "))
+			scrub_add(scrubber, swapped + strlen("Basic "));
+	}
+}
+
+/* The bit of the secret whose stand-in the field holds, or 0. */
+static uint32_t find_stand_in(const struct vetting *vetting, const struct http_field *field)
+{
+	const secrets *all = &vetting->net->secrets;
+
+	vec_each(secret, all) {
+		auto_free char *swapped =
+			carries(secret, field->name) && secret_covers(secret, vetting->to)
+				? substitute(field->value, secret->stand_in, "")
+				: NULL;
+
+		if (swapped)
+			return 1U << (secret - all->at);
+	}
+	return 0;
+}
+
+static bool is_credential(const struct vetting *vetting, const struct http_field *field)
+{
+	if (!*field->value)
+		return false;
+	if (strcasecmp(field->name, "Sec-WebSocket-Protocol") == 0)
+		return strcasestr(field->value, "key") || strcasestr(field->value, "token") ||
+		       strcasestr(field->value, "bearer");
+	return names_credential(field->name, strlen(field->name), vetting) ||
+	       (header_is_among(field, credential_headers) &&
+	        !header_is_among(field, harmless_headers));
+}
+
+static struct ruling foreign_credential(const struct vetting *vetting, const char *place,
+                                        const char *name)
+{
+	const struct secret *secret = vetting->net->secrets.at;
+
+	while (!secret_covers(secret, vetting->to))
+		secret++;
+	return refusal(
+		"the %s '%.40s' holds a credential; this host takes only $%s, in %s ([secret %s])",
+		place, name, secret->name, secret->headers.at[0], secret->name);
+}
+
+static struct ruling check_credentials(const struct vetting *vetting, struct http_head *head,
+                                       uint32_t *stand_ins)
+{
+	auto_free char *parameter = find_parameter(head->target, names_credential, vetting);
+
+	if (parameter)
+		return foreign_credential(vetting, "parameter", parameter);
+	vec_each(field, &head->fields) {
+		uint32_t bit = field->name ? find_stand_in(vetting, field) : 0;
+
+		if (!bit && field->name && is_credential(vetting, field))
+			return foreign_credential(vetting, "header", field->name);
+		*stand_ins |= bit;
+	}
+	if (*stand_ins && vetting->scheme != SCHEME_HTTPS)
+		return refusal("a secret is sent only over https");
+	if (*stand_ins && strcasecmp(head->method, "TRACE") == 0)
+		return refusal("TRACE would send the secret back");
+	/* The response has to be legible, to be scrubbed. */
+	http_set(head, "Accept-Encoding", "identity");
+	http_drop(head, "TE");
+	http_drop(head, "Sec-WebSocket-Extensions");
+	return (struct ruling){ .allowed = true };
+}
+
+const char *request_path(const struct http_head *head)
+{
+	struct url url;
+
+	return !url_split(head->target, &url) ? head->target : *url.rest ? url.rest : "/";
+}
+
+static bool names_destination(const struct vetting *vetting, const char *text, size_t len)
+{
+	const struct endpoint *to = vetting->to;
+	struct endpoint named;
+
+	return endpoint_parse(text, len, &named) && (!named.port || named.port == to->port) &&
+	       (streq(named.host, to->host) ||
+	        (host_is_localhost(named.host) && host_is_localhost(to->host)));
+}
+
+static struct ruling check_host(const struct vetting *vetting, const struct http_head *head)
+{
+	const char *host = http_get(head, "Host");
+	struct url url;
+
+	if (strcasecmp(head->method, "CONNECT") == 0)
+		return refusal("CONNECT would lead on to another host");
+	if (host && !names_destination(vetting, host, strlen(host)))
+		return refusal("its Host header asks for another name, %.100s", host);
+	if (url_split(head->target, &url)
+	            ? url.user || url.scheme != vetting->scheme ||
+	                      !names_destination(vetting, url.authority, url.authority_len)
+	            : head->target[0] != '/' && !streq(head->target, "*"))
+		return refusal("its target is not on the host that was dialled");
+	return (struct ruling){ .allowed = true };
+}
+
+static struct ruling check_overrides(const struct http_head *head)
+{
+	auto_free char *parameter = find_parameter(head->target, overrides_method, NULL);
+
+	vec_each(field, &head->fields)
+		if (header_is_among(field, overriding_headers))
+			return refusal("the header '%.40s' would get round the URL rules",
+			               field->name);
+	return parameter ? refusal("the parameter '%s' would get round the URL rules", parameter)
+	                 : (struct ruling){ .allowed = true };
+}
+
+/* After an upgrade to HTTP/2 or TLS, requests would pass unseen. Servers may ignore the offer. */
+static void limit_upgrade(struct http_head *head, bool inspect)
+{
+	vec_each(field, &head->fields) {
+		if (!field->name || strcasecmp(field->name, "Upgrade") != 0)
+			continue;
+		if (inspect ? strcasecmp(field->value, "websocket") != 0
+		            : strcasestr(field->value, "h2") || strcasestr(field->value, "http") ||
+		                      strcasestr(field->value, "tls"))
+			field->name = NULL;
+	}
+	http_drop(head, "HTTP2-Settings");
+}
+
+struct ruling vet_request(const struct vetting *vetting, struct http_head *head,
+                          uint32_t *stand_ins)
+{
+	struct ruling ruling = judge_request(vetting->net, vetting->grants, vetting->to,
+	                                     vetting->scheme, head->method, request_path(head));
+	struct ruling check = check_host(vetting, head);
+
+	*stand_ins = 0;
+	if (check.allowed && ruling.allowed && ruling.by_url)
+		check = check_overrides(head);
+	if (check.allowed && ruling.allowed && secrets_cover(&vetting->net->secrets, vetting->to))
+		check = check_credentials(vetting, head, stand_ins);
+	limit_upgrade(head, ruling.inspect);
+	/* HTTP/1.0 may leave it out, and a shared server would then choose the site itself. */
+	if (!http_get(head, "Host"))
+		http_set(head, "Host",
+		         http_keep(head,
+		                   xstrdup(endpoint_text(vetting->to, scheme_port(vetting->scheme))
+		                                   .text)));
+	return check.allowed ? ruling : check;
+}
