@@ -1,6 +1,7 @@
 /* sbx why: one verdict, from the code that decides for a run. */
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "cmd/why_net.h"
 #include "policy/report.h"
 
 static int why_path(struct policy *policy, const char *operand, bool write)
@@ -34,6 +35,8 @@ static const struct question {
 } questions[] = {
 	{ "read", 1, why_read },
 	{ "write", 1, why_write },
+	{ "connect", 1, why_connect },
+	{ "request", 2, why_request },
 };
 
 static int why_main(struct invocation *invocation)
@@ -57,6 +60,6 @@ const struct command why_command = {
 	TAKES_POLICY,
 	2,
 	3,
-	"[OPTIONS] read PATH | write PATH",
+	"[OPTIONS] read PATH | write PATH | connect HOST:PORT | request METHOD URL",
 	"give the verdict on one access, the rule behind it and the fix",
 };

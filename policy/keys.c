@@ -41,6 +41,7 @@ const struct section sections[] = {
 	{ "profile", profile_keys },
 	{ "fs", fs_keys },
 	{ "net", net_keys },
+	{ "secret", secret_keys, true },
 	{ "env", env_keys },
 	{ 0 },
 };
