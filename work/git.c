@@ -55,6 +55,14 @@ const char *git_error(void)
 	return last_error;
 }
 
+const char *next_field(const struct buf *output, size_t *at)
+{
+	const char *field = *at < output->len ? output->data + *at : "";
+
+	*at += strlen(field) + 1;
+	return field;
+}
+
 static int fail(const char *reason)
 {
 	snprintf(last_error, sizeof(last_error), "%s", reason);
@@ -106,8 +114,8 @@ static char **environment(const struct git *git, const struct buf *programs)
 	for (size_t i = 0; i < ARRAY_LEN(fixed_settings); i++)
 		add_setting(&env, &count, fixed_settings[i][0], fixed_settings[i][1]);
 	/* An empty value turns off a filter, its `required` and a hook's events. */
-	for (size_t at = 0; at < programs->len; at += strlen(programs->data + at) + 1)
-		add_setting(&env, &count, programs->data + at, "");
+	for (size_t at = 0; at < programs->len;)
+		add_setting(&env, &count, next_field(programs, &at), "");
 	vec_push(&env, xasprintf("GIT_CONFIG_COUNT=%zu", count));
 	vec_push(&env, (const char *)NULL);
 	return (char **)env.at;

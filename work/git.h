@@ -5,6 +5,9 @@
  * Two things are left to the caller. Name only a git directory whose config no sandbox can write.
  * And keep git out of nested repositories, whose config a sandbox may have written: give `status`
  * and the diff commands --ignore-submodules=dirty.
+ *
+ * `git config` lists what turns those programs off, core.hooksPath included, as the scope
+ * "command".
  */
 #pragma once
 
@@ -31,3 +34,5 @@ int git_run(const struct git *git, const char *const *args, struct buf *output);
 char *git_text(const struct git *git, const char *const *args);
 /* Why the last call failed, in git's words where it gave any. */
 const char *git_error(void);
+/* Step through output whose fields end with a NUL, as under -z. Past the end they are empty. */
+const char *next_field(const struct buf *output, size_t *at);
