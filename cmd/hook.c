@@ -1,0 +1,87 @@
+/* sbx hook: have this repository's git hooks run confined, or stop that. */
+#include "work/hook.h"
+
+#include "base/err.h"
+#include "cmd/cmd.h"
+#include "work/repository.h"
+
+/* The words that were typed, without the operand and what concerns only this command. */
+static strings options_for_hooks(const struct invocation *invocation)
+{
+	const char *workspace = invocation->request.workspace;
+	strings words = { 0 };
+
+	for (char **word = invocation->own_argv + 2; *word && !streq(*word, "--"); word++) {
+		if (workspace && streq(*word, "--workspace"))
+			word++;
+		else if (*word != invocation->operands[0] && !skip_prefix(*word, "--workspace="))
+			vec_push(&words, *word);
+	}
+	return words;
+}
+
+static void report(const struct policy *policy, const strings *found)
+{
+	auto_free char *config = path_join(policy->workspace, ".pre-commit-config.yaml");
+	auto_buf struct buf names = { 0 };
+
+	vec_each(name, found)
+		buf_printf(&names, "%s%s", names.len ? ", " : "", *name);
+	if (found->len)
+		note("these hooks now run confined, as will any added later: %s", names.data);
+	else
+		note("there are no hooks yet; any added later will run confined");
+	if (access(config, F_OK) == 0 && !strings_contain(&policy->profiles, "built-in pre-commit"))
+		note("to let pre-commit download its hooks, run 'sbx hook install -p pre-commit'");
+}
+
+static void install(struct invocation *invocation, const struct policy *here)
+{
+	strings options = options_for_hooks(invocation);
+
+	/* Git runs hooks from there, so that is where the options' paths start. */
+	if (chdir(here->workspace) < 0)
+		die_errno("cannot enter '%s'", here->workspace);
+	invocation->request.workspace = NULL;
+	/* It is judged at each run, and may be trusted by then. */
+	invocation->request.no_project_profile = true;
+
+	struct policy *policy = policy_load(&invocation->request);
+	if (!policy->repo.git_dir)
+		die("cannot use '%s' as a workspace for hooks", here->workspace);
+	policy_resolve(policy);
+
+	strings found = hooks_install(policy, &options);
+	report(policy, &found);
+	free(found.at);
+	free(options.at);
+}
+
+static int hook_main(struct invocation *invocation)
+{
+	const struct request *request = &invocation->request;
+	bool installing = streq(invocation->operands[0], "install");
+	struct policy here = { 0 };
+
+	if (!installing && (!streq(invocation->operands[0], "uninstall") || request->flags.len ||
+	                    request->profiles.len))
+		die_usage(invocation);
+	find_repository(&here, request->workspace);
+	if (installing)
+		install(invocation, &here);
+	else if (hooks_uninstall(&here.repo))
+		note("this repository's hooks now run unconfined again");
+	else
+		note("this repository's hooks were not confined");
+	return 0;
+}
+
+const struct command hook_command = {
+	"hook",
+	hook_main,
+	TAKES_POLICY,
+	1,
+	1,
+	"install [OPTIONS] | uninstall",
+	"run this repository's git hooks confined",
+};
