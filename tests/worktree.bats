@@ -1,0 +1,407 @@
+#!/usr/bin/env bats
+# sbx worktree: a worktree and a branch for each agent.
+# shellcheck disable=SC2016 # scripts are expanded inside the sandbox
+
+load common
+
+setup() {
+	common_setup
+	new_repo
+	TREES=$WORK.worktrees
+}
+
+# Run a script in a worktree, stopping at its first failure.
+agent() { sbx worktree "$1" -q -c "set -e; $2"; }
+commit_in() { agent "$1" "echo $2 >$2; git add $2; git commit -qm $2"; }
+subject_is() { [[ $(git log -1 --format=%s "$1" -- 2>/dev/null) == "$2" ]]; }
+private_dir() { echo "$HOME"/.local/state/sbx/worktrees/*/"$1"/git; }
+
+sound() {
+	run -0 git fsck --full --strict --no-dangling
+	[[ -z $output ]]
+}
+
+# Start a run that does $2, waits for `release`, and then does $3.
+hold() {
+	spawn sbx worktree "$1" --write "$OUTSIDE" -c "set -e; ${2:-:}; touch $OUTSIDE/ready
+		until [ -e $OUTSIDE/go ]; do sleep 0.02; done; ${3:-:}" 2>"$OUTSIDE/errors"
+	HELD=$!
+	eventually test -e "$OUTSIDE/ready"
+}
+
+release() {
+	touch "$OUTSIDE/go"
+	wait "$HELD"
+}
+
+@test "a worktree is real, beside the repository, on its own branch, and reused" {
+	run -0 sbx worktree fix -- sh -c 'pwd; git branch --show-current; cat file; touch note'
+	says "created the worktree ~/src/app.worktrees/fix, on the branch sbx/fix"
+	says "$TREES/fix"$'\nsbx/fix\none'
+	git worktree list --porcelain | grep -qx "worktree $TREES/fix"
+	run -0 sbx worktree fix -- git status --porcelain
+	[[ $output == '?? note' ]]
+	[[ -z $(git status --porcelain) ]]
+	run -42 sbx worktree fix -c 'exit 42'
+	sound
+}
+
+@test "commit, amend, stash, reset, rebase and cherry-pick work and print no errors" {
+	agent a :
+	git switch -qc side && echo side >side && git add side && git commit -qm side
+	git switch -q main && echo two >file && git commit -qam two
+	run -0 agent a 'echo a >a; git add a; git commit -qm a; git commit -q --amend -m amended
+		echo x >>a; git stash -q; git stash pop -q; git commit -qam dropped
+		git reset -q --hard HEAD~; git rebase -q main; git cherry-pick side >/dev/null
+		git gc -q'
+	[[ -z $output ]]
+	[[ $(git log --format=%s sbx/a) == $'side\namended\ntwo\none' ]]
+	[[ -z $(git -C "$TREES/a" status --porcelain) ]]
+	[[ -z $(find .git -name '*.keep' -o -name '*.lock') ]]
+	sound
+}
+
+@test "the host sees a commit while the run goes on, and the run sees the host's" {
+	hold a 'git commit -q --allow-empty -m live' \
+		'for i in $(seq 1000); do git log main | grep -q newer && exit; sleep 0.02; done; false'
+	eventually subject_is sbx/a live
+	git commit -q --allow-empty -m newer
+	release
+}
+
+@test "what is staged inside is staged outside, and the other way round" {
+	agent a 'echo new >staged; git add staged; echo new >loose'
+	[[ $(git -C "$TREES/a" status --porcelain) == $'A  staged\n?? loose' ]]
+	sound
+	git -C "$TREES/a" add loose
+	run -0 agent a 'git status --porcelain'
+	[[ $output == $'A  loose\nA  staged' ]]
+}
+
+@test "a stash and a rebase in conflict last from one run to the next" {
+	agent a 'echo mine >file; git commit -qam mine; echo later >file; git stash -q'
+	echo theirs >file && git commit -qam theirs
+	run -1 agent a 'git rebase main'
+	sound
+	agent a 'git status --porcelain | grep -x "UU file"; echo mine >file; git add file
+		GIT_EDITOR=true git rebase --continue; git stash pop'
+	[[ $(git log --format=%s sbx/a) == $'mine\ntheirs\none' && $(cat "$TREES/a/file") == later ]]
+	[[ -z $(git for-each-ref refs/sbx) ]]
+}
+
+@test "a commit made outside in the worktree is picked up, between runs and during one" {
+	commit_in a first
+	(cd "$TREES/a" && echo 1 >between && git add between && git commit -qm between)
+	hold a '[ -z "$(git status --porcelain)" ]' \
+		'for i in $(seq 1000); do git ls-files | grep -q during && break; sleep 0.02; done
+		git commit -q --allow-empty -m last'
+	(cd "$TREES/a" && echo 1 >during && git add during && git commit -qm during)
+	release
+	[[ $(git log --format=%s sbx/a) == $'last\nduring\nbetween\nfirst\none' ]]
+	[[ -z $(git -C "$TREES/a" status --porcelain) ]]
+}
+
+@test "when both sides move the branch, neither side's commit is lost" {
+	hold a : 'git commit -q --allow-empty -m inside; touch "'"$OUTSIDE"'/done"'
+	kill -STOP "$HELD"
+	git -C "$TREES/a" commit -q --allow-empty -m outside
+	touch "$OUTSIDE/go"
+	eventually test -e "$OUTSIDE/done"
+	kill -CONT "$HELD"
+	release
+	grep -q 'sbx/a was also changed outside, so the commits made inside are at refs/sbx/a/diverged/' \
+		"$OUTSIDE/errors"
+	subject_is sbx/a outside
+	subject_is "$(git for-each-ref --format='%(refname)' refs/sbx/a/diverged)" inside
+	run -0 agent a 'git log -1 --format=%s'
+	[[ $output == outside ]]
+}
+
+@test "--from starts the branch elsewhere, and never moves one that exists" {
+	git commit -q --allow-empty -m two
+	run -0 sbx worktree old -q --from HEAD~ -- git log --format=%s
+	[[ $output == one ]]
+	sbx worktree old --from HEAD~ -- true
+	run -125 sbx worktree old --from main -- true
+	says "the branch sbx/old exists and does not contain 'main'"
+	run -125 sbx worktree new --from=--all -- true
+	says "'--all' is not a commit"
+	[[ ! -e $TREES/new ]]
+}
+
+@test "bad names, taken paths and missing repositories are refused, and nothing is made" {
+	for name in ../x a/b .hidden 'a b' x.lock a..b ''; do
+		run -125 sbx worktree "$name" -- true
+		says 'cannot name a worktree'
+	done
+	mkdir -p "$TREES/taken" && echo mine >"$TREES/taken/file"
+	run -125 sbx worktree taken -- true
+	says 'is not a worktree of this repository'
+	run -125 sbx worktree --remove taken --force
+	[[ $(cat "$TREES/taken/file") == mine ]]
+	ln -s "$OUTSIDE" "$TREES/link"
+	run -125 sbx worktree link -- true
+	says 'passes through a symlink'
+	[[ -z $(git branch --list 'sbx/*') && -z $(ls -A "$OUTSIDE") ]]
+	git switch -qc sbx/used
+	run -125 sbx worktree used -- true
+	says "the branch sbx/used is checked out in '$WORK'"
+	cd "$OUTSIDE"
+	run -125 sbx worktree a -- true
+	says 'is not in a git repository'
+	git init -q .
+	run -125 sbx worktree a -- true
+	says 'there is no commit to start'
+}
+
+@test "an agent cannot read or change another checkout, or the shared git directory" {
+	commit_in b theirs
+	agent a 'cat file >/dev/null; touch mine'
+	for path in "$WORK/file" "$TREES/b/file" "$WORK/.git/config" "$WORK/.git/worktrees/sbx-b/HEAD"; do
+		[[ -e $path ]]
+		run -1 agent a "cat $path"
+		says 'No such file'
+	done
+	for path in "$WORK/new" "$TREES/new" "$WORK/.git/objects/new" "$WORK/.git/hooks/new" .git; do
+		run -1 agent a "touch $path"
+		says 'Read-only file system'
+	done
+	run -0 agent a 'git show sbx/b:theirs'
+}
+
+@test "an agent moves no branch but its own, and its other work is kept aside" {
+	commit_in b theirs
+	git tag v1
+	before=$(git for-each-ref refs/heads/main refs/heads/sbx/b refs/tags)
+	run -0 agent a 'git commit -q --allow-empty -m mine; git branch -f main; git tag -f v1
+		git branch -D sbx/b; git switch -qc feature; git commit -q --allow-empty -m feature'
+	says "the branch 'feature' changed only inside; it is kept as refs/sbx/a/heads/feature"
+	[[ $(git for-each-ref refs/heads/main refs/heads/sbx/b refs/tags) == "$before" ]]
+	subject_is sbx/a mine
+	subject_is refs/sbx/a/heads/feature feature
+	run ! git rev-parse -q --verify refs/heads/feature
+}
+
+@test "each agent has a stash of its own" {
+	echo host >file && git stash -q
+	agent b 'echo b >file; git stash -q'
+	run -0 agent a 'git stash list; git stash clear'
+	[[ -z $output ]]
+	agent b 'git stash pop -q; grep -qx b file'
+	git stash pop -q
+	[[ $(cat file) == host ]]
+}
+
+@test "history survives an agent that deletes all it can reach" {
+	commit_in a earlier
+	hold a 'echo m >merged; git add merged; git commit -qm merged' \
+		'git commit -q --allow-empty -m doomed; d=$(git rev-parse --git-dir)
+		rm -rf '"$WORK"' "$d" ./* 2>/dev/null || true; [ ! -e "$d/HEAD" ]'
+	eventually subject_is sbx/a merged
+	git merge -q sbx/a
+	release
+	sound
+	[[ $(git log --format=%s) == $'merged\nearlier\none' && $(git show HEAD:merged) == m ]]
+	agent a 'git reset -q --hard; test -e merged; git commit -q --allow-empty -m again'
+	subject_is sbx/a again
+}
+
+@test "commits that an agent rewinds stay in the host's reflog, through git gc" {
+	commit_in a precious
+	commit=$(git rev-parse sbx/a)
+	agent a 'git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now'
+	git gc -q --prune=now
+	subject_is sbx/a one
+	[[ $(git show "$commit:precious") == precious ]]
+}
+
+@test "a malformed commit is refused, and can be mended in the next run" {
+	run -125 agent a 'tree=$(printf "040000 tree %s\t.git\n" $(git rev-parse HEAD:) | git mktree)
+		git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)'
+	says 'have not reached the repository'
+	says hasDotgit
+	subject_is sbx/a one
+	sound
+	agent a 'git reset -q --soft HEAD~; git commit -q --allow-empty -m good'
+	subject_is sbx/a good
+}
+
+@test "the private store cannot lead the host's git to another repository" {
+	(cd "$OUTSIDE" && git init -q . && git commit -q --allow-empty -m private)
+	secret=$(git -C "$OUTSIDE" rev-parse HEAD)
+	run -125 agent a "cd \$(git rev-parse --git-dir); echo $OUTSIDE/.git/objects >>objects/info/alternates
+		ln -s $OUTSIDE/.git/objects/${secret:0:2} objects/; mkdir -p objects/pack
+		mkfifo objects/pack/pack-1.idx objects/pack/pack-1.pack; echo $secret >refs/heads/sbx/a"
+	says "bad object $secret"
+	run ! git cat-file -e "$secret"
+	run -0 agent a 'git log --format=%s'
+	says 'damaged its git directory'
+	[[ ${lines[-1]} == one ]]
+}
+
+@test "symlinks and locked folders in the private directory make sbx write nothing outside" {
+	echo mine >"$OUTSIDE/kept"
+	agent a "cd \$(git rev-parse --git-dir); rm -r config index info objects
+		ln -s $OUTSIDE/kept config; ln -s $OUTSIDE/kept index; ln -s $OUTSIDE info
+		ln -s $OUTSIDE objects; chmod 0 refs"
+	commit_in a after
+	subject_is sbx/a after
+	[[ $(ls -A "$OUTSIDE") == kept && $(cat "$OUTSIDE/kept") == mine ]]
+	sbx worktree --remove a --force
+	[[ -e $OUTSIDE/kept && ! -e $(private_dir a) ]]
+}
+
+@test "no hook, filter or monitor runs on the host, and no git from PATH" {
+	mkdir "$OUTSIDE/bin"
+	printf '#!/bin/sh\necho "$0" 2>/dev/null >>%s/ran\nexit 0\n' "$OUTSIDE" >"$OUTSIDE/bin/git"
+	chmod +x "$OUTSIDE/bin/git"
+	echo '* filter=x' >.gitattributes && git add . && git commit -qm attributes
+	for hook in post-checkout reference-transaction post-index-change; do
+		cp "$OUTSIDE/bin/git" ".git/hooks/$hook"
+	done
+	for key in core.fsmonitor filter.x.smudge filter.x.clean; do
+		git config "$key" "$OUTSIDE/bin/git 2>/dev/null; cat"
+	done
+	run -0 env PATH="$OUTSIDE/bin:$PATH" sbx worktree a -- true
+	says 'sbx runs no filter outside'
+	agent a "git config core.fsmonitor ''; echo two >file; git commit -qam two; touch file
+		git init -q nested; git -C nested commit -q --allow-empty -m n; git add nested 2>/dev/null
+		git config core.fsmonitor $OUTSIDE/bin/git" || true
+	subject_is sbx/a two
+	git config -f "$TREES/a/nested/.git/config" core.fsmonitor "$OUTSIDE/bin/git"
+	PATH=$OUTSIDE/bin:$PATH sbx worktree --list
+	run -125 sbx worktree --remove a
+	sbx worktree --remove a --force
+	[[ ! -e $OUTSIDE/ran ]]
+	git status </dev/null >/dev/null
+	[[ -e $OUTSIDE/ran ]]
+}
+
+@test "the repository's hooks, config, excludes and remotes apply inside" {
+	printf '#!/bin/sh\necho checked in "$SBX"\n' >.git/hooks/pre-commit && chmod +x .git/hooks/pre-commit
+	git config user.name Local
+	echo skipped >>.git/info/exclude
+	git remote add origin "$WORK" && git fetch -q && git remote set-head origin main
+	run -0 agent a 'touch skipped; git add -A; git commit -q --allow-empty -m m
+		git symbolic-ref refs/remotes/origin/HEAD; git rev-list --count origin/HEAD..'
+	[[ $output == $'checked in 1\nrefs/remotes/origin/main\n1' ]]
+	[[ $(git log -1 --format=%an sbx/a) == Local && $(git ls-tree --name-only sbx/a) == file ]]
+}
+
+@test "the subdirectory is kept, and --hide names the worktree's file" {
+	mkdir sub && echo secret >sub/key && echo open >sub/note && git add sub && git commit -qm sub
+	cd sub
+	run -1 sbx worktree a -q --hide key -- cat note key
+	says open
+	says 'Permission denied'
+}
+
+@test "it works from a bare, a shallow and a SHA-256 repository, and from another worktree" {
+	git commit -q --allow-empty -m two
+	git clone -q --bare . "$OUTSIDE/bare.git"
+	git clone -q --depth 1 "file://$WORK" "$OUTSIDE/shallow"
+	git init -q --object-format=sha256 "$OUTSIDE/long: name"
+	git -C "$OUTSIDE/long: name" commit -q --allow-empty -m one
+	for repo in bare.git shallow 'long: name'; do
+		cd "$OUTSIDE/$repo"
+		commit_in a first
+		cd "$OUTSIDE/${repo%.git}.worktrees/a"
+		commit_in b second
+		[[ -e ../b/first ]]
+		subject_is sbx/b second
+		git fsck
+	done
+}
+
+@test "a submodule that was set up outside works inside" {
+	(cd "$OUTSIDE" && new_repo)
+	git -c protocol.file.allow=always submodule -q add "$OUTSIDE" lib && git commit -qm lib
+	agent a :
+	git -C "$TREES/a" -c protocol.file.allow=always submodule -q update --init
+	agent a 'git -C lib commit -q --allow-empty -m inner; git commit -qam outer'
+	[[ -z $(git -C "$TREES/a" status --porcelain) ]]
+	run ! agent a 'touch "$(git -C lib rev-parse --absolute-git-dir)/hooks/pre-commit"'
+	says 'Read-only file system'
+	git merge -q sbx/a
+	run -125 sbx worktree --remove a
+	says 'is a repository that may hold work of its own'
+}
+
+@test "--list shows the branch, commits ahead, dirty and running" {
+	run -0 --separate-stderr sbx worktree --list
+	[[ -z $output ]]
+	commit_in over one1
+	commit_in over two2
+	hold busy 'touch new'
+	run -0 sbx worktree --list
+	[[ ${lines[0]} =~ ^NAME\ +BRANCH\ +AHEAD\ +FILES\ +STATE\ +PATH$ ]]
+	[[ ${lines[1]} =~ ^busy\ +sbx/busy\ +0\ +dirty\ +running\ +~/src/app.worktrees/busy$ ]]
+	[[ ${lines[2]} =~ ^over\ +sbx/over\ +2\ +clean\ +idle ]]
+	run -125 sbx worktree --remove busy --force
+	says "a command is running in the worktree 'busy'"
+	commit_in busy beside
+	release
+	subject_is sbx/busy beside
+}
+
+@test "--remove refuses unmerged, uncommitted and stashed work, and then leaves nothing" {
+	commit_in a work
+	run -125 sbx worktree --remove a
+	says 'sbx/a has 1 unmerged commit'
+	git merge -q sbx/a
+	touch "$TREES/a/draft"
+	run -125 sbx worktree --remove a
+	says 'has uncommitted changes'
+	agent a 'git stash -qu'
+	run -125 sbx worktree --remove a
+	says 'refs/sbx/a/stash has'
+	agent a 'git stash drop -q'
+	run -0 sbx worktree --remove a
+	[[ ! -e $TREES && ! -e $(private_dir a) && $(git for-each-ref | wc -l) == 1 ]]
+	[[ $(git worktree list | wc -l) == 1 ]]
+	run -125 sbx worktree --remove a
+	says "there is no worktree 'a'"
+}
+
+@test "--remove --force drops everything, however deep or locked, but a locked worktree" {
+	commit_in a work
+	agent a 'for i in $(seq 100); do mkdir d; cd d; done; mkdir e; touch e/f; chmod 0 e'
+	git worktree lock "$TREES/a"
+	run -125 sbx worktree --remove a --force
+	says 'is locked'
+	git worktree unlock "$TREES/a"
+	sbx worktree --remove a --force
+	[[ ! -e $TREES && -z $(git branch --list 'sbx/*') ]]
+	sound
+}
+
+@test "a worktree whose folder was deleted is made again from its branch" {
+	commit_in a work
+	rm -r "$TREES/a"
+	run -0 agent a 'cat work; git status --porcelain'
+	[[ $output == work && $(git worktree list | wc -l) == 2 ]]
+}
+
+@test "what a killed run committed arrives with the next run" {
+	hold a : 'git commit -q --allow-empty -m late; touch "'"$OUTSIDE"'/done" "$(git rev-parse --git-dir)/index.lock"'
+	kill -STOP "$HELD"
+	touch "$OUTSIDE/go"
+	eventually test -e "$OUTSIDE/done"
+	kill -KILL "$HELD"
+	wait "$HELD" || true
+	subject_is sbx/a one
+	commit_in a next
+	[[ $(git log --format=%s sbx/a) == $'next\nlate\none' ]]
+}
+
+@test "the stored state is read in its first format, and a newer one is refused" {
+	export GIT_AUTHOR_DATE='@1 +0000' GIT_COMMITTER_DATE='@1 +0000'
+	git commit -q --amend --reset-author -m one
+	agent a :
+	state=$(dirname "$(private_dir a)")
+	diff "$SOURCE/tests/fixtures/worktree-1/agreed" "$state/agreed"
+	diff "$SOURCE/tests/fixtures/worktree-1/given" "$state/given"
+	sed -i 's/worktree 1/worktree 2/' "$state/agreed"
+	run -125 agent a :
+	says 'written by a newer sbx'
+}

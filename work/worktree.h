@@ -1,0 +1,44 @@
+/*
+ * A git worktree for each agent. On the host it is an ordinary linked worktree. Inside, its git
+ * directory is a private repository that borrows the shared objects read-only, and sbx carries
+ * verified commits from there to the one branch that the worktree owns.
+ */
+#pragma once
+
+#include "run/run.h"
+
+#define WORKTREE_BRANCHES "refs/heads/sbx/"
+
+/* Real paths. Any of them may be missing on the host. */
+struct worktree {
+	struct repo source; /* the checkout that sbx was started in */
+	const char *name;
+	const char *branch;  /* refs/heads/sbx/NAME */
+	const char *saved;   /* refs/sbx/NAME/, for work that is not on the branch */
+	const char *path;    /* ../REPO.worktrees/NAME */
+	const char *git_dir; /* the host's record of it; NULL if there is none */
+	const char *state;   /* sbx's own files about it */
+	const char *private; /* in `state`: the git directory that the sandbox sees and writes */
+};
+
+struct worktree_status {
+	char *ahead; /* commits that the source's HEAD lacks, in decimal; NULL if unknown */
+	enum {
+		FILES_CLEAN,
+		FILES_DIRTY,
+		FILES_UNKNOWN
+	} files;
+	bool running;
+};
+
+/* The names of the worktrees that exist, sorted. */
+strings worktree_names(const struct repo *source);
+/* Work out the paths, and create nothing. Dies if the name is not valid. */
+struct worktree worktree_find(const struct repo *source, const char *name);
+/* Create what is missing, and count as running in it until exit. `from` may be NULL. */
+void worktree_open(struct worktree *worktree, const char *from);
+/* Turn a policy for the worktree's path into one for the agent, and return the run's part. */
+const struct run_part *worktree_confine(const struct worktree *worktree, struct policy *policy);
+struct worktree_status worktree_status(struct worktree *worktree);
+/* Dies, with nothing removed, if work would be lost and `force` is not set. */
+void worktree_remove(struct worktree *worktree, bool force);
