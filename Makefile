@@ -110,3 +110,4 @@ clean:
 
 .PHONY: all test test-programs bench fuzz fuzzers lint format install uninstall clean
 .DELETE_ON_ERROR:
+.SECONDARY: $(GENERATED)
