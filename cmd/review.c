@@ -1,0 +1,244 @@
+/* sbx review: list, read, apply or discard the changes that --review held back. */
+#include "work/review.h"
+
+#include <sys/resource.h>
+#include <time.h>
+
+#include "base/dirs.h"
+#include "base/err.h"
+#include "cmd/cmd.h"
+#include "policy/implied.h"
+#include "work/review/pager.h"
+
+#define LIST_FORMAT "%-16s  %-7s  %-16s  %-34s  %s  %s"
+
+static bool is_called(const struct review *review, const char *word)
+{
+	return !word || streq(review->name, word) || strings_contain(&review->runs, word);
+}
+
+/* Where a review is looked for, in this order. Only a name or an id reaches ANYWHERE. */
+enum reach {
+	THIS_WORKSPACE,
+	AROUND_HERE,
+	ANYWHERE
+};
+
+static bool is_within(const struct review *review, const char *workspace, enum reach reach)
+{
+	if (reach == AROUND_HERE)
+		return review->workspace && path_below(review->workspace, workspace);
+	return reach == ANYWHERE || review_belongs(review, workspace);
+}
+
+static struct review find_review(const struct invocation *invocation)
+{
+	const char *word = invocation->operands[1];
+	review_list all = reviews_load();
+	struct policy policy = { 0 };
+
+	find_workspace(&policy, invocation->request.workspace);
+	for (enum reach reach = THIS_WORKSPACE; reach <= ANYWHERE; reach++) {
+		const struct review *found = NULL;
+		auto_buf struct buf names = { 0 };
+		size_t count = 0;
+
+		/* A repository is a project of its own, whatever it lies in. */
+		if (!word && (reach == ANYWHERE || (reach == AROUND_HERE && policy.repo.git_dir)))
+			break;
+		vec_each(review, &all) {
+			if (!is_called(review, word) || !is_within(review, policy.workspace, reach))
+				continue;
+			found = review;
+			buf_printf(&names, "%s%s", count++ ? ", " : "", review->name);
+		}
+		if (count == 1)
+			return *found;
+		if (count && word)
+			die("several workspaces have a review '%s'; choose one with --workspace",
+			    word);
+		if (count)
+			die("this workspace has several reviews; name one of %.2000s", names.data);
+	}
+	if (word)
+		die("no review is called '%.200s'; see 'sbx review list'", word);
+	die("no changes are held for this workspace; see 'sbx review list', or run with --review");
+}
+
+/* A final symlink is the path that is meant. */
+static strings chosen_paths(const struct invocation *invocation)
+{
+	auto_free char *cwd = getcwd(NULL, 0);
+	strings paths = { 0 };
+
+	for (char **word = invocation->rest; cwd && *word; word++) {
+		auto_free char *path = path_join(cwd, *word);
+		auto_free char *parent = path_parent(path);
+		auto_free char *real = path_real(parent);
+
+		if (!**word)
+			die("a path is empty; leave out '--' to mean every change");
+		vec_push(&paths, streq(path_name(path), "..") ? path_real(path)
+		                                              : path_join(real, path_name(path)));
+	}
+	if (!cwd)
+		die_errno("cannot find the current directory");
+	return paths;
+}
+
+/* A scan holds two descriptors for each level of folders. */
+static void prepare_to_scan(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	override_own_modes();
+}
+
+static struct changes read_changes(const struct invocation *invocation, const struct review *review,
+                                   enum scan_mode mode)
+{
+	strings paths = chosen_paths(invocation);
+	struct changes changes = { .error = review->fault };
+
+	if (review->fault || !review_changes(review, mode, NULL, &changes))
+		die("cannot use the review '%s': %s; if that cannot be mended, run 'sbx review "
+		    "discard %s'",
+		    review->name, changes.error, review->name);
+	changes_choose(&changes, &paths);
+	free(paths.at);
+	return changes;
+}
+
+static void list_one(const struct review *review)
+{
+	struct changes changes = { .error = review->fault };
+	time_t since = review->since / 1000000000;
+	auto_free char *workspace = path_for_user(review->fault ? review->dir : review->workspace);
+	auto_free char *totals = NULL;
+	char started[32];
+
+	if (!review->fault && review_changes(review, SCAN_READ, NULL, &changes)) {
+		changes_choose(&changes, &(strings){ 0 });
+		totals = review_totals(review, &changes);
+	}
+	strftime(started, sizeof(started), "%Y-%m-%d %H:%M", localtime(&since));
+	print_line(LIST_FORMAT, review->name, review_is_locked(review) ? "in use" : "held",
+	           review->fault ? "" : started, totals ? totals : changes.error, workspace,
+	           review->fault ? "" : review->command);
+	changes_free(&changes);
+}
+
+static int list(const struct invocation *invocation)
+{
+	review_list all = reviews_load();
+
+	if (invocation->operand_count > 1 || *invocation->rest)
+		die_usage(invocation);
+	prepare_to_scan();
+	if (all.len)
+		print_line(LIST_FORMAT, "RUN", "STATE", "STARTED", "CHANGES", "WORKSPACE",
+		           "COMMAND");
+	else
+		note("no changes are held");
+	vec_each(review, &all)
+		list_one(review);
+	return 0;
+}
+
+static int diff(const struct invocation *invocation)
+{
+	struct review review = find_review(invocation);
+	const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
+	struct diff_style style = { .stat = option_value(invocation, "stat"),
+		                    .commits = option_value(invocation, "commits"),
+		                    .terminal = isatty(STDOUT_FILENO) };
+
+	if (style.commits && *invocation->rest)
+		die("--commits shows whole commits; leave out the paths");
+	style.colour =
+		style.terminal && !(no_colour && *no_colour) && !(term && streq(term, "dumb"));
+	prepare_to_scan();
+
+	struct changes changes = read_changes(invocation, &review, SCAN_READ);
+	if (style.terminal)
+		pager_start(&review);
+
+	bool complete = review_diff(&review, &changes, style);
+	pager_finish();
+	if (!complete)
+		say("some changes are not shown; the lines that start with '#' name them");
+	return !complete;
+}
+
+static int apply(const struct invocation *invocation)
+{
+	struct review review = find_review(invocation);
+
+	review_lock(&review);
+	prepare_to_scan();
+
+	struct changes changes = read_changes(invocation, &review, SCAN_TIDY);
+	return !review_apply(&review, &changes,
+	                     (struct apply_options){ option_value(invocation, "include-protected"),
+	                                             option_value(invocation, "overwrite") });
+}
+
+static int discard(const struct invocation *invocation)
+{
+	struct review review = find_review(invocation);
+
+	review_lock(&review);
+	prepare_to_scan();
+	if (*invocation->rest) {
+		struct changes changes = read_changes(invocation, &review, SCAN_TIDY);
+
+		review_discard_chosen(&review, &changes);
+	} else {
+		review_remove(&review);
+		note("discarded the review %s", review.name);
+	}
+	return 0;
+}
+
+static const struct option_row options[] = {
+	{ "stat", NULL, "diff: one line for each file" },
+	{ "commits", NULL, "diff: each new commit, with its own changes" },
+	{ "include-protected", NULL, "apply: protected files too" },
+	{ "overwrite", NULL, "apply: replace what the host has changed meanwhile" },
+	{ 0 },
+};
+
+static const struct action {
+	const char *name;
+	int (*main)(const struct invocation *);
+} actions[] = { { "list", list }, { "diff", diff }, { "apply", apply }, { "discard", discard } };
+
+static int review_main(struct invocation *invocation)
+{
+	const char *name = invocation->operands[0];
+
+	for (size_t i = 0; i < ARRAY_LEN(actions); i++) {
+		if (!streq(actions[i].name, name))
+			continue;
+		/* Each option's help starts with the action that takes it. */
+		for (const struct option_row *row = options; row->name; row++)
+			if (option_value(invocation, row->name) && !skip_prefix(row->help, name))
+				die("'sbx review %s' takes no --%s; see 'sbx review --help'", name,
+				    row->name);
+		return actions[i].main(invocation);
+	}
+	die_usage(invocation);
+}
+
+const struct command review_command = {
+	"review",
+	review_main,
+	TAKES_WORKSPACE,
+	1,
+	2,
+	"list | diff|apply|discard [OPTIONS] [RUN] [-- PATH...]",
+	"list, read, apply or discard the changes that --review held back",
+	options,
+};

@@ -1,0 +1,197 @@
+#!/usr/bin/env bats
+# Review mode with git, npm and cargo.
+# shellcheck disable=SC2016 # the strings are scripts for the sandbox
+
+load common
+load review/helpers
+
+commit='echo held >>file && git commit -qam held'
+
+is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
+
+@test "commits are held, counted, shown and applied" {
+	new_repo
+	before=$(tree show .)
+	run -0 held "$commit"' && echo passing >tmp && git add tmp && git commit -qm "$(printf "x\033y")" &&
+		git rm -q tmp && git commit -qm third && git tag v1'
+	says 'held for review: 1 changed, 3 commits'
+	[[ $(tree show .) == "$before" ]]
+
+	run -0 sbx review diff
+	says '# refs/tags/v1: (none) -> '
+	says ' x\x1by'
+	never_says passing
+	git apply --check <<<"$output"
+	run -0 sbx review diff --commits
+	says +passing
+	run -0 sbx review apply
+	says 'applied 1 changed, 3 commits'
+	[[ $(git log -1 --format=%s v1) == third ]]
+	is_clean
+}
+
+@test "a rebase works, over a folder's rename" {
+	new_repo
+	mkdir old && echo a >old/a && git add . && git commit -qm folder
+	git switch -qc topic && echo b >old/b && git add . && git commit -qm topic
+	git switch -q main && git mv old new && git commit -qm rename
+	run -0 held 'git switch -q topic && git -c merge.directoryRenames=true rebase -q main'
+	says '1 commit'
+	[[ $(git branch --show-current) == main ]]
+	sbx review apply
+	[[ $(git log --format=%s | xargs) == 'topic rename folder one' && -e new/b ]]
+	is_clean
+}
+
+@test "a folder of the host's cannot be renamed in one step, though mv manages" {
+	mkdir old && echo a >old/a
+	run -1 held 'python3 -c "import os; os.rename(\"old\", \"new\")"'
+	says 'Invalid cross-device link'
+	held 'mv old new && python3 -c "import os; os.rename(\"new\", \"newer\")"'
+	sbx review apply
+	[[ $(echo */*) == newer/a ]]
+}
+
+@test "in a linked worktree the repository outside is held too" {
+	new_repo
+	git worktree add -q ../linked
+	before=$(tree show .)
+	cd ../linked
+	run -0 held "$commit"
+	says '1 commit'
+	[[ $(tree show "$WORK") == "$before" ]]
+	sbx review apply
+	[[ $(git -C "$WORK" log -1 --format=%s linked) == held ]]
+	is_clean
+}
+
+@test "git status on the host is no conflict, during the run or after; staging is" {
+	new_repo
+	echo a >other && git add other && git commit -qm other
+	start_held "$commit"
+	touch -d 2001-01-01 other && git status
+	release
+	touch -d 2002-01-01 other && git status
+	sbx review apply
+	is_clean
+
+	held "$commit" -q
+	echo b >other && git add other
+	run -1 sbx review apply
+	says 'conflict: .git/index'
+}
+
+@test "a branch that the host moved is a conflict, even if it is packed; another is not" {
+	new_repo
+	git branch side && git pack-refs --all
+	held "$commit" -q
+	git update-ref refs/heads/side "$(git commit-tree -m side -p side 'side^{tree}')"
+	git pack-refs --all
+	run -0 sbx review diff
+	never_says 'also changed'
+
+	git commit -q --allow-empty -m host && git pack-refs --all
+	run -1 sbx review apply
+	says 'conflict: .git/refs/heads/main'
+	[[ $(git log -1 --format=%s) == host && $(<file) == one ]]
+}
+
+@test "a branch moved and packed during the run is a conflict" {
+	new_repo
+	start_held "$commit"
+	git commit -q --allow-empty -m host && git pack-refs --all
+	release
+	run -1 sbx review apply
+	says 'conflict: .git/refs/heads/main'
+}
+
+@test "the host's objects are never deleted or replaced, and no lock is left" {
+	new_repo
+	spare=$(echo spare | git hash-object -w --stdin)
+	blob=$(git rev-parse HEAD:file)
+	held "$commit && git gc -q --prune=now && mkdir -p .git/objects/${blob:0:2} &&
+		echo junk >.git/objects/${blob:0:2}/${blob:2} && touch .git/index.lock" -q
+	sbx review apply
+	git cat-file -e "$spare"
+	[[ $(git log -1 --format=%s) == held && ! -e .git/index.lock ]]
+	is_clean
+	no_reviews
+}
+
+@test "git's config and hooks are shown and held back, and the host's git obeys neither" {
+	new_repo
+	run -0 held "$commit"' && printf "#!/bin/sh\ntouch '"$OUTSIDE"'/ran\n" >.git/hooks/post-commit &&
+		chmod +x .git/hooks/post-commit && git config diff.external $PWD/.git/hooks/post-commit &&
+		git config format.pretty planted'
+	says 'M .git/config  [protected]'
+	run -0 sbx review diff
+	says '# +++ b/.git/hooks/post-commit'
+	git apply --check <<<"$output"
+	run -0 sbx review diff --commits
+	says +held
+	run -1 sbx review apply
+	git commit -q --allow-empty -m host
+	[[ ! -e $OUTSIDE/ran && $(git log --format=%s | xargs) == 'host held one' ]]
+	sbx review apply --include-protected
+	git commit -q --allow-empty -m again
+	[[ -e $OUTSIDE/ran ]]
+}
+
+@test "a repository that is made or removed is protected whole, as is a pointer" {
+	new_repo
+	git init -q known
+	run -0 held 'git init -q sub && git init -q --bare docs && mkdir p && echo "gitdir: ../docs" >p/.git &&
+		git -C known config core.pager x && echo a >sub/a && rm -rf .git'
+	says 'A sub/.git/ ('
+	run -1 sbx review apply
+	for name in sub/.git docs p/.git known/.git/config .git; do
+		says "not applied: $name is protected"
+	done
+	[[ -e sub/a && ! -e sub/.git && ! -e docs && ! -e p/.git ]]
+	git fsck
+	sbx review apply --include-protected
+	[[ -e sub/.git/config && -e docs/HEAD && ! -e .git ]]
+}
+
+@test "held objects that lead elsewhere are not given to git" {
+	new_repo
+	held "$commit && mkfifo .git/objects/info/alternates" -q
+	run -1 sbx review diff
+	says 'the commits are not shown: the held objects include links or special files'
+	says +held
+}
+
+@test "npm install works, and what is applied runs" {
+	needs npm
+	mkdir -p "$OUTSIDE/package"
+	(
+		cd "$OUTSIDE/package"
+		for version in 1 2; do
+			echo '{"name":"dep","version":"'$version'.0.0","bin":"cli.js",
+				"scripts":{"postinstall":"echo built >built"}}' >package.json
+			printf '#!/usr/bin/env node\nconsole.log("dep %s")\n' $version >cli.js
+			tar -czf "$WORK/dep$version.tgz" -C .. package
+		done
+	)
+	echo '{}' >package.json
+	for version in 1 2; do
+		run -0 held "npm install --offline --no-audit ./dep$version.tgz"
+		says 'runs outside: installed packages'
+		run -1 grep "dep$version" package.json
+		sbx review apply
+		[[ $(node_modules/.bin/dep) == "dep $version" && -e node_modules/dep/built ]]
+	done
+}
+
+@test "a cargo build works, and a first one need not be repeated after apply" {
+	needs cargo
+	mkdir src
+	printf '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n' >Cargo.toml
+	for word in one two; do
+		held "echo 'fn main() { println!(\"$word\"); }' >src/main.rs && cargo build --offline"
+		sbx review apply
+		[[ $(target/debug/app) == "$word" ]]
+		run -0 sbx -- cargo build --offline
+		[[ $word == two ]] || never_says Compiling
+	done
+}

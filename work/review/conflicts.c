@@ -1,0 +1,242 @@
+/* Telling whether the host has changed what a review changes. Runs outside. */
+#include "work/review/conflicts.h"
+
+#include <inttypes.h>
+
+#include "base/path.h"
+#include "work/review/repository.h"
+
+#define BASE_HEADER "sbx-review-base 1\n"
+#define BASE_SIZE_MAX ((size_t)2 << 30)
+/* A larger file counts as changed once its times are, even if it holds the same again. */
+#define DIGESTED_SIZE_MAX (4 << 20)
+
+/* The host's side of a path, as the command could have seen it. */
+struct base {
+	const char *path;
+	struct side side;
+	struct digest digest; /* of what matters in it; may be empty */
+	bool clashed;         /* the host changed it while the run went on */
+};
+
+typedef VEC(struct base) bases;
+
+struct judge {
+	const struct review *review;
+	const struct early_index *early;
+	struct changes *changes;
+	bool tidy;
+	bool may_have_renamed;
+};
+
+static bool parse_bases(const char *text, bases *list)
+{
+	char *rest = (char *)skip_prefix(text, BASE_HEADER);
+
+	if (!rest)
+		return false;
+	for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+		struct base base = { .clashed = take_number(&line) };
+
+		base.side.mode = (mode_t)take_number(&line);
+		base.side.links = (nlink_t)take_number(&line);
+		base.side.inode = (ino_t)take_number(&line);
+		base.side.size = take_number(&line);
+		base.side.mtime = take_number(&line);
+		base.side.ctime = take_number(&line);
+		snprintf(base.digest.hex, sizeof(base.digest.hex), "%s", take_word(&line));
+		base.path = take_word(&line);
+		if (base.path[0] != '/')
+			return false;
+		vec_push(list, base);
+	}
+	return true;
+}
+
+static void put_base(struct buf *out, const struct base *base)
+{
+	const struct side *side = &base->side;
+
+	buf_printf(out, "%d %u %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s",
+	           base->clashed, side->mode, (int64_t)side->links, (int64_t)side->inode,
+	           side->size, side->mtime, side->ctime, base->digest.hex);
+	put_word(out, base->path);
+	buf_putc(out, '\n');
+}
+
+static struct digest digest_on_host(const struct change *change)
+{
+	struct digest digest = { 0 };
+	auto_buf struct buf content = { 0 };
+
+	if (change->role == ROLE_REF) {
+		auto_free char *value = ref_on_host(change);
+
+		return digest_sha256(value, strlen(value));
+	}
+	if (!S_ISREG(change->host.mode) || !change->held.mode)
+		return digest;
+	if (change->role == ROLE_INDEX) {
+		auto_close int fd = open_regular(change->host_top, change->below);
+
+		index_digest(fd, &digest);
+	} else if (change->host.size <= DIGESTED_SIZE_MAX &&
+	           read_file(change->host_top, change->below, DIGESTED_SIZE_MAX, &content)) {
+		digest = digest_sha256(content.data, content.len);
+	}
+	return digest;
+}
+
+/* A ref that moved and was then packed has no file of its own to show it. */
+static bool was_packed_meanwhile(const struct judge *judge, const struct change *change)
+{
+	auto_free char *path = path_join(change->git_dir, "packed-refs");
+	auto_free char *value = ref_on_host(change);
+	struct side packed;
+
+	return *value && side_read(AT_FDCWD, path, &packed) && packed.ctime > judge->review->since;
+}
+
+/* The kernel marks a copy but not its source, so a rename by the command could explain it too. */
+static bool was_deleted_meanwhile(const struct judge *judge, const struct change *change)
+{
+	const struct change *above = change;
+
+	if (!change->copied || change->held.links > 1 || judge->may_have_renamed)
+		return false;
+	while (!above->host.mode && above->parent != NO_PARENT)
+		above = &judge->changes->all.at[above->parent];
+	return above == change || above->host.ctime > judge->review->since;
+}
+
+static struct base first_sight(const struct judge *judge, const struct change *change)
+{
+	struct base base = { change->path, change->host, digest_on_host(change) };
+	const struct early_index *early = judge->early;
+
+	if (!change->host.mode) {
+		base.clashed = change->role == ROLE_REF ? was_packed_meanwhile(judge, change)
+		                                        : was_deleted_meanwhile(judge, change);
+	} else if (S_ISDIR(change->host.mode)) {
+		/* Something has been mounted in a folder that is to be deleted. */
+		base.clashed =
+			!S_ISDIR(change->held.mode) && change->parent != NO_PARENT &&
+			judge->changes->all.at[change->parent].host.device != change->host.device;
+	} else if (change->host.ctime > judge->review->since) {
+		base.clashed = !early || !streq(early->path, change->path) ||
+		               !index_digest(early->fd, &base.digest);
+		base.side.inode = 0;
+	}
+	return base;
+}
+
+static bool host_has_changed(const struct base *base, const struct change *change)
+{
+	bool new_type = change->held.mode && S_ISDIR(base->side.mode) != S_ISDIR(change->held.mode);
+
+	if (base->clashed)
+		return true;
+	/* An apply that was interrupted between the two steps of a new type leaves this. */
+	if (base->side.mode && !change->host.mode && new_type)
+		return false;
+	/* Git makes and removes its own folders as it needs them. */
+	if (change->in_git && !change->host.mode && S_ISDIR(change->held.mode))
+		return false;
+	if (change->role != ROLE_REF) {
+		if (side_unchanged(&base->side, &change->host))
+			return false;
+		if (base->side.mode != change->host.mode)
+			return true;
+	}
+	return !*base->digest.hex || !streq(base->digest.hex, digest_on_host(change).hex);
+}
+
+/* Has the command left it as it found it, in all that matters? Then the host's version stays. */
+static bool drop_if_untouched(const struct judge *judge, const struct base *base,
+                              struct change *change)
+{
+	bool folder = S_ISDIR(change->host.mode) && S_ISDIR(change->held.mode) &&
+	              side_mode(&base->side) == side_mode(&change->held);
+	auto_close int held = -1;
+	struct digest digest;
+
+	if (folder && judge->tidy) {
+		held = open_beneath(change->held_top, change->below, O_RDONLY | O_DIRECTORY, 0);
+		if (held >= 0 && fchmod(held, change->host.mode & ALLPERMS) == 0)
+			change->held.mode = change->host.mode;
+	}
+	if (change->role != ROLE_INDEX || base->clashed)
+		return folder;
+	held = open_regular(change->held_top, change->below);
+	if (!index_digest(held, &digest) || !streq(digest.hex, base->digest.hex))
+		return false;
+	if (judge->tidy && !judge->changes->tangled) {
+		auto_close int dir = change_parent(change, change->held_top);
+
+		unlinkat(dir, path_name(change->path), 0);
+	}
+	return true;
+}
+
+static struct base judge_change(const struct judge *judge, const struct base *known,
+                                struct change *change)
+{
+	struct base base = known && change->differs ? *known : first_sight(judge, change);
+
+	if (change->differs && drop_if_untouched(judge, &base, change))
+		change->differs = false;
+	change->conflict = change->differs && host_has_changed(&base, change);
+	if (change->conflict && change->role == ROLE_NOTES)
+		change->differs = change->conflict = false;
+	if (!change->differs && side_mode(&change->host) == side_mode(&change->held) &&
+	    S_ISDIR(change->host.mode))
+		base.side = change->host;
+	change->protected = change->protected && change->differs;
+	return base;
+}
+
+/* Both lists are in the same order. */
+static void judge_all(struct judge *judge, const bases *known, struct buf *out)
+{
+	size_t next = 0;
+
+	vec_each(change, &judge->changes->all)
+		if (change->role == ROLE_FILE && S_ISREG(change->host.mode) && !change->copied)
+			judge->may_have_renamed = true;
+	buf_puts(out, BASE_HEADER);
+	vec_each(change, &judge->changes->all) {
+		while (next < known->len && path_compare(known->at[next].path, change->path) < 0)
+			next++;
+
+		bool found = next < known->len && streq(known->at[next].path, change->path);
+		struct base base = judge_change(judge, found ? &known->at[next] : NULL, change);
+		put_base(out, &base);
+	}
+}
+
+bool review_changes(const struct review *review, enum scan_mode mode,
+                    const struct early_index *early, struct changes *changes)
+{
+	struct judge judge = { review, early, changes, mode == SCAN_TIDY };
+	auto_close int dir = open_beneath(AT_FDCWD, review->dir, O_PATH | O_DIRECTORY, 0);
+	auto_buf struct buf stored = { 0 };
+	auto_buf struct buf updated = { 0 };
+	bases known = { 0 };
+
+	if (!changes_scan(review, mode, changes))
+		return false;
+	if (read_file(dir, "base", BASE_SIZE_MAX, &stored) ? !parse_bases(buf_str(&stored), &known)
+	                                                   : errno != ENOENT)
+		changes->error = "its record of the host's files is damaged, or from a newer sbx";
+	else
+		judge_all(&judge, &known, &updated);
+	free(known.at);
+	if (changes->error)
+		return false;
+
+	changes_count(changes);
+	if (judge.tidy && !streq(buf_str(&stored), updated.data) &&
+	    !replace_file(dir, "base", updated.data, updated.len, 0600))
+		changes->unsaved = errno;
+	return true;
+}

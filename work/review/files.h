@@ -1,0 +1,45 @@
+/* File operations for held trees, which are hostile: none of these follows a symlink. */
+#pragma once
+
+#include "base/fd.h"
+
+/* What is at a path, on the host or in the held tree. All zero if there is nothing. */
+struct side {
+	mode_t mode;
+	nlink_t links;
+	dev_t device;
+	ino_t inode;
+	int64_t size, mtime, ctime;
+};
+
+static inline int64_t nanoseconds(struct timespec time)
+{
+	/* A sandbox can set any time, and the far ones would overflow. */
+	const time_t limit = INT64_MAX / 2000000000;
+
+	return (int64_t)(time.tv_sec > limit    ? limit
+	                 : time.tv_sec < -limit ? -limit
+	                                        : time.tv_sec) *
+	               1000000000 +
+	       time.tv_nsec;
+}
+
+/*
+ * Become able to read and change the user's own files whatever their modes, since a command may
+ * leave a read-only folder or a file of mode 0. Where the host refuses, such files give errors.
+ */
+void override_own_modes(void);
+
+/* A `dir` of -1 has nothing in it. False on errors other than a missing name. */
+bool side_read(int dir, const char *name, struct side *side);
+/* Is it the same file as before, not written since? */
+bool side_unchanged(const struct side *before, const struct side *now);
+/* The type and the permissions that a review carries: never setuid or setgid. */
+mode_t side_mode(const struct side *side);
+
+/* Open a regular file. Anything else is EINVAL, and is not opened. */
+int open_regular(int dir, const char *path);
+/* Append a regular file's bytes, or a symlink's target. */
+bool read_content(int dir, const char *path, size_t limit, struct buf *out);
+/* Do two entries of one name, type and size hold the same? False also if they cannot be read. */
+bool same_content(int dir, int other_dir, const char *name, mode_t type);

@@ -1,0 +1,213 @@
+/*
+ * The difference between two texts, by Myers's search for a shortest edit script. Pure. The texts
+ * are hostile, so the search looks only so far ahead, and the work is linear in their length.
+ */
+#include "work/review/lines.h"
+
+#define CONTEXT 3
+#define EDITS_AHEAD_MAX 256
+#define UNREACHED (-1)
+
+/* The lines of one text that the search has to place. */
+typedef VEC(struct line *) candidates;
+
+/* reach[d][k + d]: how far into the old text d edits get, on the diagonal k = old - new. */
+typedef ptrdiff_t reach_table[EDITS_AHEAD_MAX + 1][2 * EDITS_AHEAD_MAX + 1];
+
+struct search {
+	struct line **old, **new;
+	ptrdiff_t old_len, new_len;
+};
+
+lines lines_split(const char *text, size_t len)
+{
+	lines list = { 0 };
+
+	for (size_t at = 0; at < len;) {
+		struct line line = { text + at, .hash = 14695981039346656037U };
+
+		do
+			line.hash = (line.hash ^ (unsigned char)text[at]) * 1099511628211U;
+		while (text[at++] != '\n' && at < len);
+		line.len = (size_t)(text + at - line.text);
+		vec_push(&list, line);
+	}
+	return list;
+}
+
+static bool same_line(const struct line *a, const struct line *b)
+{
+	return a->hash == b->hash && a->len == b->len && !memcmp(a->text, b->text, a->len);
+}
+
+/* A line that the other text surely lacks needs no search, and a long run of them would mislead it.
+ */
+static candidates find_candidates(const lines *text, const lines *other)
+{
+	size_t slots = 32 * other->len + 1;
+	auto_free uint8_t *seen = xcalloc(slots / 8 + 1, 1);
+	candidates list = { 0 };
+
+	vec_each(line, other)
+		seen[line->hash % slots / 8] |= 1U << line->hash % slots % 8;
+	vec_each(line, text) {
+		line->changed = !(seen[line->hash % slots / 8] & 1U << line->hash % slots % 8);
+		if (!line->changed)
+			vec_push(&list, line);
+	}
+	return list;
+}
+
+/* Where the d-th edit lands on diagonal k, and whether it takes a line of the old text. */
+static ptrdiff_t last_edit(const struct search *search, reach_table reach, ptrdiff_t d, ptrdiff_t k,
+                           bool *deletes)
+{
+	ptrdiff_t deleted = k > -d ? reach[d - 1][k - 1 + d - 1] : UNREACHED;
+	ptrdiff_t inserted = k < d ? reach[d - 1][k + 1 + d - 1] : UNREACHED;
+
+	deleted = deleted == UNREACHED || deleted == search->old_len ? UNREACHED : deleted + 1;
+	if (inserted - k > search->new_len)
+		inserted = UNREACHED;
+	*deletes = deleted > inserted;
+	return *deletes ? deleted : inserted;
+}
+
+static void mark_path(const struct search *search, reach_table reach, ptrdiff_t d, ptrdiff_t k)
+{
+	for (bool deletes; d > 0; d--) {
+		ptrdiff_t x = last_edit(search, reach, d, k, &deletes);
+
+		(deletes ? search->old[x - 1] : search->new[x - k - 1])->changed = true;
+		k += deletes ? -1 : 1;
+	}
+}
+
+/* Settle the start of both texts: all of them, or as much as the allowed edits get through. */
+static void advance(struct search *search, reach_table reach)
+{
+	ptrdiff_t best_d = 0, best_k = 0, best = -1, goal = search->old_len + search->new_len;
+	bool deletes;
+
+	for (ptrdiff_t d = 0; d <= EDITS_AHEAD_MAX && best < goal; d++) {
+		for (ptrdiff_t k = -d; k <= d; k += 2) {
+			ptrdiff_t x = d ? last_edit(search, reach, d, k, &deletes) : 0;
+
+			while (x != UNREACHED && x < search->old_len && x - k < search->new_len &&
+			       same_line(search->old[x], search->new[x - k]))
+				x++;
+			reach[d][k + d] = x;
+			if (x != UNREACHED && 2 * x - k > best)
+				best = 2 * x - k, best_d = d, best_k = k;
+		}
+	}
+	mark_path(search, reach, best_d, best_k);
+
+	ptrdiff_t x = (best + best_k) / 2, y = x - best_k;
+	*search = (struct search){ search->old + x, search->new + y, search->old_len - x,
+		                   search->new_len - y };
+}
+
+void lines_compare(lines *before, lines *after)
+{
+	static reach_table reach;
+	candidates old = find_candidates(before, after), new = find_candidates(after, before);
+	struct search search = { old.at, new.at, (ptrdiff_t)old.len, (ptrdiff_t) new.len };
+
+	while (search.old_len && search.new_len &&
+	       same_line(search.old[search.old_len - 1], search.new[search.new_len - 1]))
+		search.old_len--, search.new_len--;
+	while (search.old_len && search.new_len)
+		advance(&search, reach);
+	for (ptrdiff_t i = 0; i < search.old_len; i++)
+		search.old[i]->changed = true;
+	for (ptrdiff_t i = 0; i < search.new_len; i++)
+		search.new[i]->changed = true;
+	free(old.at);
+	free(new.at);
+}
+
+struct position {
+	size_t old, new;
+};
+
+static bool is_changed(const lines *text, size_t index)
+{
+	return index < text->len && text->at[index].changed;
+}
+
+static size_t count_common(const lines *before, const lines *after, struct position at)
+{
+	size_t count = 0;
+
+	while (at.old + count < before->len && !is_changed(before, at.old + count) &&
+	       !is_changed(after, at.new + count))
+		count++;
+	return count;
+}
+
+/* From a change to the end of the context after the last one that is near it. */
+static struct position find_hunk_end(const lines *before, const lines *after, struct position at)
+{
+	for (;;) {
+		while (is_changed(before, at.old))
+			at.old++;
+		while (is_changed(after, at.new))
+			at.new ++;
+
+		size_t common = count_common(before, after, at);
+		bool last = common > 2 * (size_t)CONTEXT ||
+		            (at.old + common == before->len && at.new + common == after->len);
+		if (last && common > CONTEXT)
+			common = CONTEXT;
+		at = (struct position){ at.old + common, at.new + common };
+		if (last)
+			return at;
+	}
+}
+
+static void put_range(struct buf *out, char sign, size_t start, size_t end)
+{
+	buf_printf(out, " %c%zu", sign, start + (end > start));
+	if (end - start != 1)
+		buf_printf(out, ",%zu", end - start);
+}
+
+static void put_line(struct buf *out, char sign, const struct line *line)
+{
+	buf_putc(out, sign);
+	buf_add(out, line->text, line->len);
+	if (line->text[line->len - 1] != '\n')
+		buf_puts(out, "\n\\ No newline at end of file\n");
+}
+
+static void put_hunk(struct buf *out, const lines *before, const lines *after, struct position at,
+                     struct position end)
+{
+	buf_puts(out, "@@");
+	put_range(out, '-', at.old, end.old);
+	put_range(out, '+', at.new, end.new);
+	buf_puts(out, " @@\n");
+	while (at.old < end.old || at.new < end.new) {
+		if (is_changed(before, at.old))
+			put_line(out, '-', &before->at[at.old++]);
+		else if (is_changed(after, at.new))
+			put_line(out, '+', &after->at[at.new ++]);
+		else
+			put_line(out, ' ', &before->at[at.old++]), at.new ++;
+	}
+}
+
+void lines_format(struct buf *out, const lines *before, const lines *after)
+{
+	for (struct position at = { 0 };;) {
+		size_t common = count_common(before, after, at);
+		size_t lead = common < CONTEXT ? common : CONTEXT;
+		struct position first = { at.old + common, at.new + common };
+
+		if (first.old == before->len && first.new == after->len)
+			return;
+		at = find_hunk_end(before, after, first);
+		put_hunk(out, before, after,
+		         (struct position){ first.old - lead, first.new - lead }, at);
+	}
+}

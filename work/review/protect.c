@@ -1,0 +1,113 @@
+/* Which held changes need --include-protected. Runs outside; distrusts the held names. */
+#include "work/review/protect.h"
+
+#include <fnmatch.h>
+
+#include "base/dirs.h"
+
+static bool touches_layer(const struct review *review, const char *path)
+{
+	vec_each(layer, &review->layers)
+		if (path_below(layer->path, path) || path_below(path, layer->path))
+			return true;
+	return false;
+}
+
+/* What any run of the review protected stays protected. */
+static void add_fence(struct review *review, struct fence fence)
+{
+	if (!touches_layer(review, fence.path))
+		return;
+	vec_each(known, &review->fences) {
+		if (streq(known->path, fence.path) &&
+		    streq(known->glob ? known->glob : "", fence.glob ? fence.glob : "")) {
+			known->protects = known->protects || fence.protects;
+			return;
+		}
+	}
+	vec_push(&review->fences, fence);
+}
+
+void record_protection(struct review *review, const struct policy *policy)
+{
+	vec_each(place, &policy->view.places) {
+		enum path_kind kind = place->rule->kind;
+		/* A new .env is ordinary work; a new ~/.ssh is not. */
+		bool store = kind == PATH_HIDE && (!path_below(policy->workspace, place->path) ||
+		                                   path_below(policy->workspace, home_real()));
+
+		if (kind == PATH_PROTECT && place->link)
+			add_fence(review, (struct fence){ place->path, NULL, true });
+		else if (kind == PATH_PROTECT || kind == PATH_UNPROTECT || store) {
+			struct verdict verdict = view_decide(&policy->view, place->path);
+
+			add_fence(review,
+			          (struct fence){ place->path, NULL,
+			                          verdict.protect || (store && verdict.hide) });
+		}
+	}
+	vec_each(rule, &policy->fs.rules)
+		if (rule->kind == PATH_PROTECT && rule->glob)
+			add_fence(review,
+			          (struct fence){ path_real(rule->path), rule->glob, true });
+}
+
+/* Does the glob match `path`, or a folder above it? */
+static bool glob_covers(const char *glob, const char *path)
+{
+	size_t glob_len = strcspn(glob, "/"), len = strcspn(path, "/");
+	const char *next = path + len + (path[len] == '/');
+
+	if (!*glob || !*path)
+		return !*glob;
+	if (skip_prefix(glob, "**/"))
+		return glob_covers(glob + strlen("**/"), path) || glob_covers(glob, next);
+
+	auto_free char *pattern = xstrndup(glob, glob_len);
+	auto_free char *name = xstrndup(path, len);
+	return (streq(pattern, name) || fnmatch(pattern, name, 0) == 0) &&
+	       glob_covers(glob + glob_len + (glob[glob_len] == '/'), next);
+}
+
+static bool is_fenced(const struct review *review, const struct change *change)
+{
+	const struct fence *deepest = NULL;
+	bool link = S_ISLNK(change->held.mode);
+
+	vec_each(fence, &review->fences) {
+		const char *rest = path_below(fence->path, change->path);
+
+		/* A symlink in place of .vscode supplies .vscode/tasks.json. */
+		if (link && fence->protects && path_below(change->path, fence->path))
+			return true;
+		if (rest && fence->glob && glob_covers(fence->glob, rest))
+			return true;
+		if (rest && !fence->glob &&
+		    (!deepest || strlen(fence->path) > strlen(deepest->path)))
+			deepest = fence;
+	}
+	return deepest && deepest->protects;
+}
+
+/* The policy knows only the repositories that existed, and only those that it looked for. */
+static bool steers_git(const struct change *change)
+{
+	static const char *const names[] = { "config", "config.worktree",
+		                             "hooks",  "commondir",
+		                             "gitdir", "objects/info/alternates" };
+
+	if (change->role == ROLE_REPOSITORY ||
+	    (streq(path_name(change->path), ".git") && change->role == ROLE_FILE))
+		return true;
+	if (!change->git_dir)
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (path_below(names[i], path_below(change->git_dir, change->path)))
+			return true;
+	return S_ISLNK(change->held.mode);
+}
+
+bool is_protected(const struct review *review, const struct change *change)
+{
+	return steers_git(change) || is_fenced(review, change);
+}

@@ -1,0 +1,298 @@
+/*
+ * What held changes to a git directory mean. Runs outside; distrusts the held refs, index and
+ * objects. Git is only ever given the host's git directory, and the held objects to borrow.
+ */
+#include "work/review/repository.h"
+
+#include <arpa/inet.h>
+
+#include "base/path.h"
+#include "policy/git/index.h"
+#include "work/git.h"
+
+#define REF_SIZE_MAX 4096
+#define PACKED_SIZE_MAX (256 << 20)
+#define LOG_SECONDS 60
+
+enum role repository_role(const struct change *change)
+{
+	static const struct {
+		const char *name;
+		enum role role;
+	} known[] = {
+		{ "objects/info/alternates", ROLE_GIT },
+		{ "objects/info", ROLE_NOTES },
+		{ "objects/pack/multi-pack-index", ROLE_NOTES },
+		{ "objects", ROLE_OBJECT },
+		{ "refs", ROLE_REF },
+		{ "HEAD", ROLE_REF },
+		{ "packed-refs", ROLE_PACKED_REFS },
+		{ "index", ROLE_INDEX },
+		{ "logs", ROLE_NOTES },
+		{ "info/refs", ROLE_NOTES },
+		{ "COMMIT_EDITMSG", ROLE_NOTES },
+		{ "FETCH_HEAD", ROLE_NOTES },
+		{ "ORIG_HEAD", ROLE_NOTES },
+		{ "AUTO_MERGE", ROLE_NOTES },
+	};
+	const char *name = path_below(change->git_dir, change->path);
+	bool folder = S_ISDIR(change->host.mode) || S_ISDIR(change->held.mode);
+
+	if (!folder && has_suffix(name, ".lock") && !path_below("hooks", name))
+		return ROLE_LOCK;
+	for (size_t i = 0; i < ARRAY_LEN(known); i++)
+		if (path_below(known[i].name, name))
+			return folder && known[i].role != ROLE_OBJECT ? ROLE_GIT : known[i].role;
+	return ROLE_GIT;
+}
+
+/* An object is never replaced or deleted: commits made on the host meanwhile may need it. */
+bool repository_drops(const struct change *change)
+{
+	return change->role == ROLE_LOCK || (change->role == ROLE_OBJECT && change->host.mode);
+}
+
+/* Do the extensions fill the file exactly, with none that says the entries are kept elsewhere? */
+static bool ends_whole(FILE *file, off_t size)
+{
+	struct {
+		char signature[4];
+		uint32_t size;
+	} header;
+
+	while (ftello(file) < size)
+		if (fread(&header, sizeof(header), 1, file) != 1 ||
+		    !memcmp(header.signature, "link", 4) ||
+		    fseeko(file, ntohl(header.size), SEEK_CUR) < 0)
+			return false;
+	return ftello(file) == size;
+}
+
+static bool digest_entries(int fd, size_t hash_size, struct digest *digest)
+{
+	auto_index struct index_reader index = { 0 };
+	auto_buf struct buf text = { 0 };
+	struct stat st;
+
+	if (fstat(fd, &st) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
+	    !index_start(&index, fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"), hash_size))
+		return false;
+	for (const struct index_entry *entry; (entry = index_next(&index));) {
+		buf_printf(&text, "%o %s %s%c", entry->stamp.mode, entry->object.hex, entry->path,
+		           '\0');
+		if (text.len > 1 << 20) {
+			*digest = digest_sha256(text.data, text.len);
+			buf_truncate(&text, 0);
+			buf_puts(&text, digest->hex);
+		}
+	}
+	*digest = digest_sha256(text.data, text.len);
+	return !index.left && ends_whole(index.file, st.st_size - (off_t)hash_size);
+}
+
+/* Only the right size of object name, SHA-1's or SHA-256's, reads to the end. */
+bool index_digest(int fd, struct digest *digest)
+{
+	if (fd >= 0 && (digest_entries(fd, 20, digest) || digest_entries(fd, 32, digest)))
+		return true;
+	*digest = (struct digest){ 0 };
+	return false;
+}
+
+struct packed_ref {
+	const char *name, *value;
+};
+
+struct packed {
+	const char *path;
+	VEC(struct packed_ref) refs;
+};
+
+static int by_ref_name(const void *a, const void *b)
+{
+	return strcmp(((const struct packed_ref *)a)->name, ((const struct packed_ref *)b)->name);
+}
+
+/* Each file is read once. */
+static const struct packed *load_packed(const char *path)
+{
+	static VEC(struct packed *) loaded;
+	struct buf text = { 0 };
+
+	vec_each(known, &loaded)
+		if (streq((*known)->path, path))
+			return *known;
+
+	struct packed *packed = *vec_push(&loaded, xcalloc(1, sizeof(*packed)));
+	packed->path = xstrdup(path);
+	read_file(AT_FDCWD, path, PACKED_SIZE_MAX, &text);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		const char *value = strsep(&line, " ");
+
+		if (line && *value != '#')
+			vec_push(&packed->refs, (struct packed_ref){ line, value });
+	}
+	vec_sort(&packed->refs, by_ref_name);
+	return packed;
+}
+
+static char *held_path(const struct change *change)
+{
+	return path_join(change->layer->upper, change->below);
+}
+
+/* The file that the path `name` in a git directory stands for; with no `changes`, the host's. */
+static char *locate(const struct changes *changes, const char *git_dir, const char *name)
+{
+	auto_free char *path = path_join(git_dir, name);
+	const struct change *change = changes ? changes_find(changes, path) : NULL;
+
+	return change ? held_path(change) : xstrdup(path);
+}
+
+static char *ref_value(const struct changes *changes, const char *git_dir, const char *name)
+{
+	auto_free char *loose = locate(changes, git_dir, name);
+	auto_free char *packed_path = locate(changes, git_dir, "packed-refs");
+	auto_buf struct buf text = { 0 };
+
+	if (read_file(AT_FDCWD, loose, REF_SIZE_MAX, &text))
+		return xstrndup(buf_str(&text), strcspn(buf_str(&text), "\n"));
+
+	const struct packed *packed = load_packed(packed_path);
+	const struct packed_ref *found =
+		packed->refs.len ? bsearch(&(struct packed_ref){ name }, packed->refs.at,
+	                                   packed->refs.len, sizeof(*found), by_ref_name)
+				 : NULL;
+	return xstrdup(found ? found->value : "");
+}
+
+char *ref_on_host(const struct change *change)
+{
+	return ref_value(NULL, change->git_dir, path_below(change->git_dir, change->path));
+}
+
+static void add_move(ref_moves *moves, const struct changes *changes, const char *git_dir,
+                     const char *name)
+{
+	auto_free char *before = ref_value(NULL, git_dir, name);
+	auto_free char *after = ref_value(changes, git_dir, name);
+
+	if (!streq(before, after))
+		vec_push(moves,
+		         (struct ref_move){ git_dir, name, xstrdup(before), xstrdup(after) });
+}
+
+static int by_move(const void *left, const void *right)
+{
+	const struct ref_move *a = left, *b = right;
+	int order = strcmp(a->git_dir, b->git_dir);
+
+	return order ? order : strcmp(a->name, b->name);
+}
+
+ref_moves repository_moves(const struct changes *changes)
+{
+	ref_moves moves = { 0 };
+	size_t kept = 0;
+
+	vec_each(change, &changes->all) {
+		if (!change->differs || !change->chosen)
+			continue;
+		if (change->role == ROLE_REF)
+			add_move(&moves, changes, change->git_dir,
+			         path_below(change->git_dir, change->path));
+		if (change->role != ROLE_PACKED_REFS)
+			continue;
+
+		auto_free char *held = held_path(change);
+		const struct packed *sides[] = { load_packed(change->path), load_packed(held) };
+		for (size_t i = 0; i < ARRAY_LEN(sides); i++)
+			vec_each(ref, &sides[i]->refs)
+				if (skip_prefix(ref->name, "refs/") && !strstr(ref->name, ".."))
+					add_move(&moves, changes, change->git_dir, ref->name);
+	}
+	vec_sort(&moves, by_move);
+	vec_each(move, &moves)
+		if (!kept || by_move(&moves.at[kept - 1], move))
+			moves.at[kept++] = *move;
+	moves.len = kept;
+	return moves;
+}
+
+static bool is_object_name(const char *text)
+{
+	size_t len = strspn(text, "0123456789abcdef");
+
+	return !text[len] && (len == 40 || len == 64);
+}
+
+/* The variable that lends git the held objects, or NULL if they could lead it anywhere else. */
+static char *lend_objects(const struct review *review, const struct changes *changes)
+{
+	auto_free char *objects = path_join(review->repository, "objects");
+	const struct change *top = changes_find(changes, objects);
+	auto_free char *held = top && S_ISDIR(top->held.mode) ? held_path(top) : xstrdup("");
+	auto_buf struct buf variable = { 0 };
+
+	vec_each(change, &changes->all) {
+		const char *name = path_below(objects, change->path);
+
+		if (name && (change->special || S_ISLNK(change->held.mode) ||
+		             streq(name, "info/alternates")))
+			return NULL;
+	}
+	/* Quoted as in C, or a colon would end the path. */
+	buf_printf(&variable, "GIT_ALTERNATE_OBJECT_DIRECTORIES=%s", *held ? "\"" : "");
+	for (const char *c = held; *c; c++)
+		buf_printf(&variable, "\\%03o%s", (unsigned char)*c, c[1] ? "" : "\"");
+	return buf_take(&variable);
+}
+
+bool repository_log(const struct review *review, const struct changes *changes,
+                    const char *const *options, struct buf *out)
+{
+	ref_moves moves = repository_moves(changes);
+	auto_buf struct buf tips = { 0 };
+	strings args = { 0 };
+
+	vec_each(move, &moves) {
+		auto_free char *above = path_parent(move->git_dir);
+		const char *inside =
+			review->repository ? path_below(review->repository, above) : NULL;
+		bool own = (review->repository && streq(move->git_dir, review->repository)) ||
+		           (inside && streq(inside, "worktrees"));
+
+		if (own && is_object_name(move->after) &&
+		    (skip_prefix(move->name, "refs/heads/") || streq(move->name, "HEAD")))
+			buf_printf(&tips, "%s\n", move->after);
+	}
+	free(moves.at);
+	if (!tips.len)
+		return true;
+
+	auto_free char *variable = lend_objects(review, changes);
+	if (!variable) {
+		buf_puts(out, "the held objects include links or special files");
+		return false;
+	}
+	for (const char *const *word =
+	             WORDS("-c", "core.commitGraph=false", "-c", "core.multiPackIndex=false", "log",
+	                   "--no-color", "--no-show-signature", "--no-notes", "--no-mailmap",
+	                   "--no-ext-diff", "--no-textconv", "--stdin", "--not", "--all");
+	     *word; word++)
+		vec_push(&args, *word);
+	do
+		vec_push(&args, *options);
+	while (*options++);
+
+	struct git git = { review->repository, .env = WORDS(variable), .input = &tips,
+		           .seconds = LOG_SECONDS };
+	bool ok = git_run(&git, args.at, out) == 0;
+	free(args.at);
+	if (!ok) {
+		buf_truncate(out, 0);
+		buf_puts(out, git_error());
+	}
+	return ok;
+}

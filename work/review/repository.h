@@ -1,0 +1,31 @@
+/* What held changes to a git directory mean. */
+#pragma once
+
+#include "base/digest.h"
+#include "work/review/changes.h"
+
+/* Pure. The role of a path in a git directory that both sides have. */
+enum role repository_role(const struct change *change);
+/* Pure. Is this a change that is never brought over? */
+bool repository_drops(const struct change *change);
+
+/* A digest of what an index stages, without the file times that any `git status` rewrites. */
+bool index_digest(int fd, struct digest *digest);
+/* The host's value of a ROLE_REF, loose or packed; "" if it has none. The caller frees it. */
+char *ref_on_host(const struct change *change);
+
+/* Values are object names or "ref: NAME", and "" for none. */
+struct ref_move {
+	const char *git_dir, *name, *before, *after;
+};
+
+typedef VEC(struct ref_move) ref_moves;
+
+/* The chosen refs whose value would change. */
+ref_moves repository_moves(const struct changes *changes);
+/*
+ * Append what `git log` prints, with `options`, for the commits that only the held branches and
+ * HEADs reach. False, with the reason in `out`, if git cannot tell.
+ */
+bool repository_log(const struct review *review, const struct changes *changes,
+                    const char *const *options, struct buf *out);
