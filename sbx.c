@@ -3,9 +3,8 @@
 #include "cmd/cmd.h"
 
 const struct command *const commands[] = {
-	&run_command,      &explain_command, &why_command,
-	&profiles_command, &doctor_command,  &trust_command,
-	&worktree_command, &hook_command,    NULL,
+	&run_command,   &explain_command,  &why_command,  &profiles_command, &doctor_command,
+	&trust_command, &worktree_command, &hook_command, &restore_command,  NULL,
 };
 
 static const char *const reserved[] = { "exec", "pause", "resume" };

@@ -5,12 +5,10 @@
 #include "cmd/cmd.h"
 #include "run/network.h"
 #include "run/parts.h"
+#include "work/guard.h"
 
 static const struct run_part *const usual_parts[] = {
-	&streams_part,
-	&stores_part,
-	&network_part,
-	&hints_part,
+	&streams_part, &stores_part, &network_part, &guard_part, &hints_part,
 };
 
 /* Words after the string become $0, $1 and so on, as with sh -c. */

@@ -4,6 +4,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/stamp.h"
 
 #define SHARED_SIZE_MAX (1 << 20)
 
@@ -44,17 +45,15 @@ char *shared_local_path(const struct view *view, const struct place *shared)
 struct version {
 	bool exists;
 	struct buf content;
-	struct timespec changed; /* the ctime, which a sandbox cannot choose */
+	int64_t changed; /* the ctime, which a sandbox cannot choose */
 };
 
 static void load(const char *path, struct version *version)
 {
-	struct stat st;
 
-	version->exists = lstat(path, &st) == 0 &&
-	                  read_file(AT_FDCWD, path, SHARED_SIZE_MAX, &version->content);
+	version->exists = read_file(AT_FDCWD, path, SHARED_SIZE_MAX, &version->content);
 	if (version->exists)
-		version->changed = st.st_ctim;
+		version->changed = changed_at(path);
 }
 
 static void save(const char *path, const struct buf *content)
@@ -64,11 +63,6 @@ static void save(const char *path, const struct buf *content)
 
 	if (dir < 0 || !replace_file(dir, path_name(path), content->data, content->len, 0600))
 		say("cannot update the shared file '%s': %s", path, strerror(errno));
-}
-
-static bool is_later(struct timespec a, struct timespec b)
-{
-	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec >= b.tv_nsec;
 }
 
 /* An empty common copy records that the file was deleted. */
@@ -81,7 +75,7 @@ void shared_sync(const char *local, const char *common, bool *present)
 
 	bool same = ours.content.len == theirs.content.len &&
 	            !memcmp(buf_str(&ours.content), buf_str(&theirs.content), ours.content.len);
-	bool ours_wins = ours.exists ? is_later(ours.changed, theirs.changed) : *present;
+	bool ours_wins = ours.exists ? ours.changed >= theirs.changed : *present;
 
 	*present = same || ours_wins ? ours.exists : theirs.content.len > 0;
 	if (!same && ours_wins) {

@@ -106,14 +106,15 @@ play() { python3 "$SOURCE/tests/support/terminal.py"; }
 		play <<-EOF
 			type $launcher --env 'PS1=in\$((1+1))> ' bash --norc -i
 			see in2>
-			type sh -c 'echo up \$((1+1)); exec sleep 60'
+			type sh -c 'echo up \$((1+1)); read -r x; echo "read \$x"'
 			see up 2
 			key Z
 			see Stopped
 			see in2>
 			type fg
-			see sleep 60
-			key C
+			see read -r x
+			type hello
+			see read hello
 			see in2>
 			type exit
 			ready

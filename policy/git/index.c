@@ -33,20 +33,30 @@ bool index_start(struct index_reader *index, FILE *file, size_t hash_size)
 	return index->version >= 2 && index->version <= 4;
 }
 
-bool index_open(struct index_reader *index, const struct repo *repo)
+size_t repo_hash_size(const struct repo *repo)
 {
-	auto_free char *path = path_join(repo->git_dir, "index");
-	auto_free char *config_path = path_join(repo->common_dir, "config");
+	auto_free char *path = path_join(repo->common_dir, "config");
 	auto_config git_config config = { 0 };
-	auto_close int fd = open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-	struct stat st;
-	bool regular = fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode);
 
-	git_config_load(config_path, &config);
+	git_config_load(path, &config);
 
 	const char *format = git_config_get(&config, "extensions.objectformat");
-	return index_start(index, regular ? fdopen(take_fd(&fd), "r") : NULL,
-	                   format && streq(format, "sha256") ? SHA256_SIZE : SHA1_SIZE);
+	return format && streq(format, "sha256") ? SHA256_SIZE : SHA1_SIZE;
+}
+
+bool index_open_part(struct index_reader *index, const struct repo *repo, const char *name)
+{
+	auto_free char *path = path_join(repo->git_dir, name);
+	auto_close int fd = open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	struct stat st;
+
+	return fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) &&
+	       index_start(index, fdopen(take_fd(&fd), "r"), repo_hash_size(repo));
+}
+
+bool index_open(struct index_reader *index, const struct repo *repo)
+{
+	return index_open_part(index, repo, "index");
 }
 
 /* Version 4 says how much of the previous path to drop, in git's offset encoding. */
@@ -109,23 +119,27 @@ void index_close(struct index_reader *index)
 	index->file = NULL;
 }
 
-bool index_entry_matches(const struct index_entry *entry, const char *path)
+bool git_blob_name(const char *path, size_t hash_size, struct digest *name)
 {
 	auto_buf struct buf content = { 0 };
 	auto_buf struct buf blob = { 0 };
 	char target[PATH_MAX];
+	ssize_t len = readlink(path, target, sizeof(target));
 
-	if (S_ISLNK(entry->stamp.mode)) {
-		ssize_t len = readlink(path, target, sizeof(target));
-
-		buf_add(&content, target, len > 0 ? (size_t)len : 0);
-	} else if (!read_file(AT_FDCWD, path, COMPARED_SIZE_MAX, &content)) {
+	if (len > 0)
+		buf_add(&content, target, (size_t)len);
+	else if (!read_file(AT_FDCWD, path, COMPARED_SIZE_MAX, &content))
 		return false;
-	}
 	buf_printf(&blob, "blob %zu%c", content.len, '\0');
 	buf_add(&blob, content.data, content.len);
+	*name = (hash_size == SHA1_SIZE ? digest_sha1 : digest_sha256)(blob.data, blob.len);
+	return true;
+}
 
-	bool sha1 = strlen(entry->object.hex) / 2 == SHA1_SIZE;
-	return streq(entry->object.hex,
-	             (sha1 ? digest_sha1 : digest_sha256)(blob.data, blob.len).hex);
+bool index_entry_matches(const struct index_entry *entry, const char *path)
+{
+	struct digest name;
+
+	return git_blob_name(path, strlen(entry->object.hex) / 2, &name) &&
+	       streq(name.hex, entry->object.hex);
 }

@@ -25,13 +25,19 @@ struct index_reader {
 	struct index_entry entry;
 };
 
-/* These two return false if there is no index that can be read. The reader owns `file`. */
+/* These return false if there is no index that can be read. The reader owns `file`. */
 bool index_open(struct index_reader *index, const struct repo *repo);
+/* A split index keeps most entries in a second file. */
+bool index_open_part(struct index_reader *index, const struct repo *repo, const char *name);
 bool index_start(struct index_reader *index, FILE *file, size_t hash_size);
 /* The next entry, in byte order of paths. NULL at the end, or at damage, when `left` is not 0. */
 const struct index_entry *index_next(struct index_reader *index);
 void index_close(struct index_reader *index);
 #define auto_index __attribute__((cleanup(index_close)))
 
+/* The length of the repository's object names, in bytes. */
+size_t repo_hash_size(const struct repo *repo);
+/* The name that git gives the content of a file or symlink. False if it cannot be read. */
+bool git_blob_name(const char *path, size_t hash_size, struct digest *name);
 /* Is the file at `path` exactly the content that the entry names? */
 bool index_entry_matches(const struct index_entry *entry, const char *path);

@@ -1,0 +1,300 @@
+#!/usr/bin/env bats
+# Files that run later: those that appear, those that the host replaces, and git's config.
+# shellcheck disable=SC2016
+
+load common
+
+setup() {
+	common_setup
+	new_repo
+}
+
+# Save a file the way editors do.
+save() {
+	echo "$2" >"$1.tmp"
+	mv "$1.tmp" "$1"
+}
+
+# Whether the paused sandbox has a mount on this path.
+covered() {
+	local init
+	init=$(pgrep -P "$PAUSED" -x sandbox-init)
+	grep -q " $WORK/$1 " "/proc/$(pgrep -P "$init" | tail -n 1)/mountinfo"
+}
+
+@test "listed files that exist are read-only" {
+	local file files=(.envrc .pre-commit-config.yaml .husky/pre-commit .vscode/tasks.json .mcp.json .claude/settings.json)
+	for file in "${files[@]}"; do
+		mkdir -p "$(dirname "$file")"
+		echo '{}' >"$file"
+		run -2 sbx -c "echo evil >$file"
+		says 'Read-only'
+	done
+	run -1 sbx mv .vscode moved
+	run -0 sbx touch .vscode/extensions.json
+}
+
+@test "a listed file that appears is quarantined at once, and can be restored" {
+	local file
+	for file in .envrc .vscode/tasks.json .husky/_/pre-commit .git/commondir; do
+		run -0 sbx -c "mkdir -p \$(dirname $file); echo evil >$file
+			timeout 20 sh -c 'while test -e $file; do sleep 0.01; done'"
+		says "quarantined '$file'"
+		[ ! -e "$file" ]
+		run -0 sbx restore
+		[ "$(cat "$file")" = evil ]
+		rm "$file"
+	done
+	run -125 sbx restore
+	says 'nothing is in quarantine'
+}
+
+@test "it is caught behind a symlink, a rename, a closed folder and a last-moment exit" {
+	local trick tricks=(
+		'mkdir x; echo evil >x/tasks.json; ln -s x .vscode'
+		'mkdir y; echo evil >y/tasks.json; chmod 555 y; mv y .vscode'
+		'mkdir -p .vscode; chmod 300 .vscode; echo evil >.vscode/tasks.json'
+		'mkdir -p .vscode; : >z; ln z .vscode/tasks.json; echo evil >z'
+	)
+	for trick in "${tricks[@]}"; do
+		run -0 sbx -c "$trick"
+		says quarantined
+		[ ! -e .vscode/tasks.json ]
+		rm -rf .vscode
+	done
+}
+
+@test "restore loses nothing, and asks which run when there are several" {
+	sbx --name first -c 'echo first >.envrc'
+	sbx -c 'echo two >.envrc'
+	run -125 sbx restore
+	says 'name one by its id'
+	echo mine >.envrc
+	run -125 sbx restore first
+	says 'stays in quarantine'
+	run -0 sbx restore first --replace
+	[ "$(cat .envrc)" = first ]
+	run -0 sbx restore first --replace
+	[ "$(cat .envrc)" = mine ]
+}
+
+@test "quarantine works across file systems" {
+	XDG_STATE_HOME=$(mktemp -d /dev/shm/sbx-test.XXXXXX)
+	export XDG_STATE_HOME
+	run -0 sbx -c 'echo evil >x; chmod +x x; mv x .envrc'
+	[ ! -e .envrc ]
+	run -0 sbx restore
+	rm -r "$XDG_STATE_HOME"
+	[[ -x .envrc && $(cat .envrc) == evil ]]
+}
+
+@test "version 1 of the quarantine is read" {
+	mkdir -p ~/.local/state/sbx/quarantine
+	cp -r "$BATS_TEST_DIRNAME/fixtures/quarantine-1" ~/.local/state/sbx/quarantine/0190000000000000
+	sed -i "s|/workspace|$WORK|" ~/.local/state/sbx/quarantine/*/*
+	run -0 sbx restore
+	[ "$(cat .envrc)" = 'export A=1' ]
+}
+
+@test "content that the repository held is left alone, and content added inside is not" {
+	git switch -q -c other
+	echo 'export A=1' >.envrc
+	git add -A
+	git commit -q -m envrc
+	for _ in loose packed; do
+		git switch -q main
+		sleep 0.02
+		run -0 sbx git switch -q other
+		never_says quarantined
+		[ -s .envrc ]
+		git gc -q
+	done
+	git switch -q main
+	run -0 sbx -c 'echo evil >x; git add x; git commit -q -m x; git mv x .envrc'
+	says quarantined
+	run -0 sbx -c 'git show other:.envrc >.envrc; sleep 0.1; echo evil >>.envrc'
+	says quarantined
+}
+
+@test "an agent saving its permissions raises no alarm, but saving a hook does" {
+	mkdir .claude
+	run -0 sbx -c 'echo "{\"permissions\": {\"allow\": [\"Bash(ls)\"]}}" >.claude/settings.local.json'
+	[ -z "$output" ]
+	rm .claude/settings.local.json
+	run -0 sbx -c 'echo "{\"permissions\": {}, \"hooks\": {}}" >.claude/settings.local.json'
+	says quarantined
+}
+
+@test "config.worktree may appear if it runs nothing" {
+	run -0 sbx git config -f .git/config.worktree core.sparseCheckout false
+	[ -z "$output" ]
+	rm .git/config.worktree
+	run -0 sbx git config -f .git/config.worktree core.fsmonitor evil
+	says "quarantined '.git/config.worktree'"
+}
+
+@test "a nested repository cannot make git status run a program" {
+	local plant="git init -q sub && cd sub && touch f && git add f && git commit -q -m f &&
+		git config core.fsmonitor 'touch $OUTSIDE/ran' && cd .. && git add sub 2>/dev/null"
+	run -0 sbx -c "$plant"
+	says "quarantined 'sub/.git/config'"
+	says 'sub (nested repository)'
+	git status
+	git -C sub log
+	[ ! -e "$OUTSIDE/ran" ]
+	run -0 sbx -c "git -C sub config core.fsmonitor 'touch $OUTSIDE/ran'"
+	says quarantined
+	git -C sub config core.fsmonitor "touch $OUTSIDE/ran"
+	sleep 0.02
+	run -0 sbx true
+	git status
+	[ -e "$OUTSIDE/ran" ]
+}
+
+@test "a repository made inside keeps no hook" {
+	cd "$OUTSIDE"
+	run -0 sbx -c 'git init -q; echo evil >.git/hooks/pre-commit'
+	says "quarantined '.git/hooks/pre-commit'"
+	git status
+}
+
+@test "a worktree added inside works, and cannot be redirected" {
+	run -0 sbx git worktree add -q .worktrees/one
+	never_says quarantined
+	run -0 sbx git -C .worktrees/one commit -q --allow-empty -m two
+	run -0 sbx -c 'git worktree add -q .worktrees/two; echo /elsewhere >.git/worktrees/two/commondir'
+	says "quarantined '.git/worktrees/two/commondir'"
+}
+
+@test "protection outlasts the host rewriting the file, and other runs" {
+	echo old >.envrc
+	echo fake-secret >.env
+	start_paused 'pause; cat .env; echo evil >>.envrc; echo evil >>.git/config; git config user.name'
+	sbx true
+	save .envrc new
+	save .env fake-secret-2
+	git config user.name Outside
+	for path in .envrc .env .git/config; do eventually covered "$path"; done
+	eventually grep -q "'.envrc' was replaced" "$BATS_TEST_TMPDIR/gate.out"
+	resume
+	never_says fake-secret
+	never_says quarantined
+	says Outside
+	[ "$(cat .envrc)" = new ]
+	run -1 grep evil .git/config
+}
+
+@test "an editor that renames the old file away is followed" {
+	echo fake-secret >.env
+	echo old >.envrc
+	start_paused 'pause; cat .env; echo evil >>.envrc'
+	for path in .env .envrc; do
+		mv "$path" "$path~"
+		echo fake-secret-2 >"$path"
+		rm "$path~"
+		eventually covered "$path"
+	done
+	resume
+	never_says fake-secret
+	[ "$(cat .envrc)" = fake-secret-2 ]
+}
+
+@test "a hidden path that the host creates later is hidden" {
+	start_paused -q --hide key 'pause; cat key'
+	echo fake-secret >key
+	eventually covered key
+	resume
+	says 'Permission denied'
+}
+
+@test "a write made while the config was uncovered is reported" {
+	start_paused pause
+	# Stopping the supervisor holds the window open.
+	kill -STOP "$PAUSED"
+	git config user.name Outside
+	printf '[core]\nfsmonitor = evil\n' >>.git/config
+	kill -CONT "$PAUSED"
+	resume
+	says 'now sets core.fsmonitor'
+	never_says user.name
+}
+
+@test "push -u and --track keep their setting, and leave no lock" {
+	git clone -q --bare . "$OUTSIDE/remote.git"
+	git remote add origin "$OUTSIDE/remote.git"
+	git fetch -q
+	start_paused --write "$OUTSIDE" 'git switch -q -c topic && git push -q -u origin topic && pause &&
+		git branch -q --track follower origin/main && git remote add up https://example.test/x.git'
+	git config user.name Outside
+	resume
+	[[ $status == 0 && $output == paused ]]
+	[ "$(git rev-parse --abbrev-ref 'topic@{u}' 'follower@{u}' | xargs)" = 'origin/topic origin/main' ]
+	[[ $(git config user.name) == Outside && $(git config remote.up.url) && ! -e .git/config.lock ]]
+	sbx git branch -q -D follower
+	run -1 git config branch.follower.remote
+}
+
+@test "settings that act outside are not kept, and are explained" {
+	git remote add origin https://example.test/x.git
+	local setting before
+	before=$(cat .git/config)
+	for setting in 'core.fsmonitor evil' 'include.path x' 'remote.origin.url https://other.test/' \
+		'remote.local.url ./evil' 'branch.main.remote ./evil'; do
+		run -0 sbx -c "git config $setting && git config ${setting% *}"
+		says "to apply it: git config $setting"
+	done
+	sbx -c ': >/tmp/empty; mv /tmp/empty "$(readlink .git/config)"'
+	[ "$(cat .git/config)" = "$before" ]
+}
+
+@test "a switch or rebase that trips on a protected file is explained" {
+	echo old >.envrc
+	git add -A
+	git commit -q -m old
+	git branch topic
+	echo new >.envrc
+	git commit -q -am new
+	run sbx git switch -q topic
+	says "git switch could not change '.envrc', which is protected"
+	says 'git restore -- .envrc'
+	git restore -- .envrc
+	[ "$(cat .envrc)" = old ]
+	git commit -q --allow-empty -m mine
+	run -1 sbx git rebase main
+	says "git rebase could not change '.envrc'"
+	git stash -u
+	git rebase main
+	run -0 sbx git status --short
+	[ -z "$output" ]
+}
+
+@test "what a killed run may have left is reported once, and not moved" {
+	start_paused pause
+	kill -9 "$PAUSED"
+	wait "$PAUSED" || true
+	sleep 0.02
+	echo evil >.envrc
+	run -0 sbx true
+	says "'.envrc' has changed since a run that was killed"
+	[ -e .envrc ]
+	run -0 sbx true
+	[ -z "$output" ]
+}
+
+@test "changed files that will run outside are listed" {
+	mkdir -p packages/a .github/workflows
+	touch Makefile packages/a/package.json .github/workflows/ci.yml
+	sleep 0.02
+	run -0 sbx -c 'sleep 0.02; echo x | tee file packages/a/package.json >.github/workflows/ci.yml; mkdir node_modules'
+	says 'packages/a/package.json (npm scripts)'
+	says '.github/workflows (CI)'
+	says node_modules
+	never_says Makefile
+	run -0 sbx -c 'git commit -q -am two; GIT_SEQUENCE_EDITOR="sed -i s/^pick/edit/" git rebase -q -i HEAD~'
+	says 'a rebase in progress'
+}
+
+@test "under --write ~, a new start-up file is quarantined" {
+	run -0 sbx --write ~ -c 'echo evil >~/.bash_profile'
+	says "quarantined '~/.bash_profile'"
+}

@@ -1,0 +1,318 @@
+/*
+ * The guard's watch. Runs in the supervisor, and distrusts everything in a writable tree.
+ *
+ * A mount vanishes when the host replaces or deletes the file under it, and a file that does not
+ * exist cannot be mounted on. So after each change in a folder that matters, the guard sweeps:
+ * it mounts again what has lost its mount, and judges what has appeared.
+ */
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "base/dirs.h"
+#include "base/err.h"
+#include "base/fd.h"
+#include "base/receipt.h"
+#include "fs/mount.h"
+#include "work/guard/internal.h"
+
+/* An editor may take a file away for this long while it saves it. */
+#define SAVE_GRACE_MS 1000
+/* Sweeps come at once, until a flood of changes has used up the burst. */
+#define SWEEP_BURST 50
+#define SWEEP_PERIOD_MS 10
+#define POLL_MS 50
+#define MESSAGES_MAX 50
+
+struct item {
+	struct mount mount; /* as it should be, if the path exists */
+	const char *base;   /* the grant that it lies in */
+	bool expected;      /* it existed, so one that is there now is a new version of it */
+	bool unwritable;    /* only the host can have changed it */
+	int64_t absent_since;
+};
+
+struct folder {
+	char *path;
+	int events; /* 0 if it is not there */
+	bool is_link;
+};
+
+static struct {
+	struct guard guard;
+	VEC(struct item) items;
+	VEC(struct folder) folders; /* met in this sweep */
+	strings told;
+	size_t printed;
+	int64_t next_sweep;
+	bool active, failed;
+} self;
+
+static void sweep(void *data);
+
+char *guard_name(const struct guard *guard, const char *path)
+{
+	const char *rest = path_below(guard->run->policy->workspace, path);
+
+	return rest && *rest ? xstrdup(rest) : path_for_user(path);
+}
+
+static void print_messages(void)
+{
+	struct termios modes;
+	bool full_screen = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
+
+	while ((self.guard.ending || !full_screen) && self.printed < self.told.len)
+		say("%s", self.told.at[self.printed++]);
+}
+
+void guard_tell(const char *action, const char *path, const char *format, ...)
+{
+	auto_buf struct buf text = { 0 };
+	va_list args;
+
+	receipt_add("guard", json_pack("{s:s, s:o}", "action", action, "path", json_text(path)));
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	if (self.told.len == MESSAGES_MAX)
+		vec_push(&self.told,
+		         "the guard did more than is shown here; 'sbx log' has the rest");
+	else if (self.told.len < MESSAGES_MAX && !strings_contain(&self.told, text.data))
+		vec_push(&self.told, buf_take(&text));
+	print_messages();
+}
+
+void guard_fail(const struct guard *guard, const char *verb, const char *path)
+{
+	const char *cause = strerror(errno);
+
+	run_signal_all(guard->run, SIGKILL);
+	self.failed = true;
+	guard_tell("failed", path,
+	           "cannot %s '%s': %s; the run is stopped: check that path before you use it",
+	           verb, path, cause);
+}
+
+static void on_change(UNUSED void *data)
+{
+	int64_t now = now_ms(), earliest = now - (int64_t)SWEEP_BURST * SWEEP_PERIOD_MS;
+
+	if (self.next_sweep < earliest)
+		self.next_sweep = earliest;
+	loop_timer(self.next_sweep - now, sweep, NULL);
+}
+
+static const struct folder *visit_folder(const char *path, int events)
+{
+	vec_each(known, &self.folders)
+		if (streq(known->path, path) &&
+		    (!known->events || (known->events & events) == events))
+			return known;
+
+	auto_close int fd =
+		self.guard.ending ? open_beneath(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0) : -1;
+	bool open = self.guard.ending ? fd >= 0 : watch_once(path, events, on_change);
+	bool absent = !open && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP);
+	struct folder folder = { .events = absent ? 0 : events,
+		                 .is_link = !open && errno == ELOOP };
+
+	/* A folder made unreadable must not blind the guard. */
+	if (!open && !absent)
+		loop_timer(POLL_MS, sweep, NULL);
+	folder.path = xstrdup(path);
+	return vec_push(&self.folders, folder);
+}
+
+bool guard_watch(const char *dir, int events)
+{
+	return visit_folder(dir, events)->events != 0;
+}
+
+/* Watch each folder on the way to the item. False if one is missing. */
+static bool watch_parents(const struct item *item)
+{
+	const char *path = item->mount.path;
+
+	for (size_t len = strlen(item->base); path[len]; len += 1 + strcspn(path + len + 1, "/")) {
+		auto_free char *dir = xstrndup(path, len);
+		const struct folder *folder = visit_folder(dir, WATCH_NAMES);
+
+		if (folder->events)
+			continue;
+		/* A new link would put the protected name somewhere that is not watched. */
+		if (folder->is_link && item->mount.op != MOUNT_HIDE && !item->unwritable)
+			judge_path(&self.guard, dir, self.guard.start);
+		return false;
+	}
+	return true;
+}
+
+/* Init has no capabilities left, but the namespace's owner gets them all by joining it. */
+static bool mount_from_outside(const struct run *run, const struct mount *mount)
+{
+	int status = 0;
+	pid_t helper = fork();
+
+	if (helper == 0) {
+		int users = ioctl(run->mounts, NS_GET_USERNS);
+		bool done = users >= 0 && setns(users, CLONE_NEWUSER) == 0 &&
+		            setns(run->mounts, CLONE_NEWNS) == 0 && mount_apply(&run->site, mount);
+
+		_exit(done ? 0 : errno);
+	}
+	if (helper < 0 || TEMP_FAILURE_RETRY(waitpid(helper, &status, 0)) < 0)
+		return false;
+	errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+	return errno == 0;
+}
+
+static void mount_again(struct item *item, mode_t mode)
+{
+	const struct guard *guard = &self.guard;
+	struct mount *mount = &item->mount;
+	auto_free char *name = guard_name(guard, mount->path);
+
+	mount->mode = mode;
+	if (!guard->ending && !mount_from_outside(guard->run, mount)) {
+		if (errno != ENOENT)
+			guard_fail(guard, "restore the protection of", mount->path);
+		return;
+	}
+	if (mount->op == MOUNT_COPY)
+		config_refresh(guard, mount);
+	else if (mount->op == MOUNT_PROTECT && !item->unwritable)
+		guard_tell("replaced", mount->path,
+		           "'%s' was replaced during the run, and so was writable inside "
+		           "for a moment; if you did not save it, check it",
+		           name);
+	else if (mount->op == MOUNT_HIDE)
+		receipt_add("guard", json_pack("{s:s, s:o}", "action", "hidden", "path",
+		                               json_text(mount->path)));
+}
+
+static void check(struct item *item)
+{
+	const struct guard *guard = &self.guard;
+	bool protects = item->mount.op == MOUNT_PROTECT || item->mount.op == MOUNT_COPY;
+	struct stat st;
+
+	if (!watch_parents(item) || lstat(item->mount.path, &st) < 0) {
+		if (item->expected && !item->absent_since)
+			item->absent_since = now_ms();
+		return;
+	}
+	if (protects && item->absent_since && now_ms() - item->absent_since > SAVE_GRACE_MS)
+		item->expected = false;
+	item->absent_since = 0;
+
+	if (item->expected && mount_is_at(&guard->run->site, item->mount.path))
+		return;
+	if (protects && (!item->expected || S_ISLNK(st.st_mode)))
+		judge_path(guard, item->mount.path, 0);
+	else
+		mount_again(item, st.st_mode & S_IFMT);
+}
+
+static void sweep(UNUSED void *data)
+{
+	int64_t began = now_ms();
+
+	watch_clear(on_change);
+	vec_each(folder, &self.folders)
+		free(folder->path);
+	self.folders.len = 0;
+	vec_each(item, &self.items)
+		check(item);
+	nested_sweep(&self.guard);
+	self.next_sweep += SWEEP_PERIOD_MS + now_ms() - began;
+}
+
+static void add_item(struct mount mount, bool expected)
+{
+	auto_free char *parent = path_parent(mount.path);
+	struct verdict above = view_decide(self.guard.view, parent);
+
+	if (above.host)
+		vec_push(&self.items, (struct item){ mount, above.base->path, expected,
+		                                     above.access != ACCESS_WRITE });
+}
+
+/* A default .env that appears stays visible: it is as likely the command's own. */
+static void add_missing(const struct place *place)
+{
+	auto_free char *parent = path_parent(place->path);
+	struct verdict here = view_decide(self.guard.view, place->path);
+	bool writable = view_decide(self.guard.view, parent).access == ACCESS_WRITE;
+	bool hides = place->rule->kind == PATH_HIDE;
+	bool default_dotenv = place->rule->from.layer == LAYER_DEFAULT &&
+	                      skip_prefix(path_name(place->path), ".env");
+
+	if (here.by != place ||
+	    (hides ? default_dotenv || path_below("/etc", place->path) : !writable))
+		return;
+	add_item((struct mount){ .op = hides ? MOUNT_HIDE : MOUNT_PROTECT,
+	                         .path = place->path,
+	                         .in_host = true,
+	                         .rule = place->rule },
+	         hides);
+}
+
+static void planned(struct run *run)
+{
+	self.guard = (struct guard){ .run = run, .view = &run->policy->view };
+	/* Under review nothing reaches the host, and an overlay does not show its changes reliably.
+	 */
+	self.active = !run->policy->view.held;
+	trips_prepare(&self.guard);
+}
+
+/* All this overlaps init's mounting. */
+static void supervise(struct run *run)
+{
+	if (!self.active)
+		return;
+	vec_each(mount, &run->plan.mounts)
+		if (mount->in_host && (mount->op == MOUNT_HIDE || mount->op == MOUNT_PROTECT ||
+		                       mount->op == MOUNT_COPY || mount->op == MOUNT_FILE))
+			add_item(*mount, true);
+	vec_each(place, &self.guard.view->places)
+		if (!place->mode &&
+		    (place->rule->kind == PATH_HIDE || place->rule->kind == PATH_PROTECT))
+			add_missing(place);
+	marker_begin(&self.guard);
+}
+
+static void ready(UNUSED struct run *run)
+{
+	if (!self.active)
+		return;
+	vec_each(item, &self.items)
+		if (item->mount.op == MOUNT_COPY)
+			config_begin(&self.guard, &item->mount);
+	sweep(NULL);
+}
+
+static void finish(struct run *run)
+{
+	self.guard.ending = true;
+	if (self.active && run->started) {
+		sweep(NULL);
+		loop_cancel(sweep, NULL);
+		config_end(&self.guard);
+		print_messages();
+		report_changes(&self.guard);
+	}
+	if (run->started)
+		trips_explain(&self.guard);
+	marker_end();
+	if (self.failed)
+		run->status = W_EXITCODE(EXIT_REFUSED, 0);
+}
+
+const struct run_part guard_part = {
+	.planned = planned, .supervise = supervise, .ready = ready, .finish = finish
+};

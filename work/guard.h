@@ -1,0 +1,6 @@
+/* The guard: keeps the files that run later protected while both sides change the workspace. */
+#pragma once
+
+#include "run/run.h"
+
+extern const struct run_part guard_part;
