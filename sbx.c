@@ -3,8 +3,9 @@
 #include "cmd/cmd.h"
 
 const struct command *const commands[] = {
-	&run_command,   &explain_command,  &why_command,  &profiles_command, &doctor_command,
-	&trust_command, &worktree_command, &hook_command, &restore_command,  NULL,
+	&run_command,   &explain_command, &why_command,      &profiles_command, &doctor_command,
+	&trust_command, &review_command,  &worktree_command, &hook_command,     &restore_command,
+	NULL,
 };
 
 static const char *const reserved[] = { "exec", "pause", "resume" };

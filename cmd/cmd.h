@@ -59,4 +59,5 @@ int run_invocation(const struct invocation *invocation, struct policy *policy,
                    const struct run_part *const *extra);
 
 extern const struct command run_command, explain_command, why_command, profiles_command,
-	doctor_command, trust_command, worktree_command, hook_command, restore_command;
+	doctor_command, trust_command, review_command, worktree_command, hook_command,
+	restore_command;

@@ -6,9 +6,10 @@
 #include "run/network.h"
 #include "run/parts.h"
 #include "work/guard.h"
+#include "work/review.h"
 
 static const struct run_part *const usual_parts[] = {
-	&streams_part, &stores_part, &network_part, &guard_part, &hints_part,
+	&streams_part, &review_part, &stores_part, &network_part, &guard_part, &hints_part,
 };
 
 /* Words after the string become $0, $1 and so on, as with sh -c. */
