@@ -192,6 +192,14 @@ pre_commit_config() {
 	says 'its hooks are not confined'
 }
 
+@test "hooks that the config defines, which stay unconfined, are reported" {
+	run -0 sbx hook install
+	never_says 'not confined'
+	git config hook.lint.command true
+	run -0 sbx hook install
+	says '(hook.NAME.command) are not confined'
+}
+
 @test "without its sbx, a hook fails and does not run" {
 	hook pre-commit "$PROBE"
 	cp "$(command -v sbx)" "$OUTSIDE/sbx"

@@ -78,6 +78,14 @@ release() {
 	[[ $output == $'A  loose\nA  staged' ]]
 }
 
+@test "a split index outside is readable inside" {
+	git config core.splitIndex true
+	agent a :
+	(cd "$TREES/a" && touch new && git add new && git commit -qm new)
+	run -0 agent a 'git status --porcelain; git ls-files'
+	[[ $output == $'file\nnew' ]]
+}
+
 @test "a stash and a rebase in conflict last from one run to the next" {
 	agent a 'echo mine >file; git commit -qam mine; echo later >file; git stash -q'
 	echo theirs >file && git commit -qam theirs

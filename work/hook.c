@@ -228,6 +228,10 @@ strings hooks_install(const struct policy *policy, const strings *options)
 	if (!effective || !streq(effective, folder))
 		die("this worktree's own core.hooksPath takes over, so its hooks are not confined; "
 		    "move that setting to the repository's config");
+	if (git_run(&(struct git){ .git_dir = repo->git_dir },
+	            WORDS("config", "--get-regexp", "^hook\\..*\\.command$"), NULL) == 0)
+		say("hooks that git's config defines (hook.NAME.command) are not confined; start "
+		    "each such command with 'sbx --'");
 	return found;
 }
 

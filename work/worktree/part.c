@@ -17,7 +17,7 @@
 
 static struct {
 	const struct worktree *worktree;
-	char *tip; /* of the private branch, when the last worker started */
+	char *seen; /* branch_stamp() when the last worker started */
 	pid_t worker;
 	int worker_pipe;
 	bool timed, watching_host, host_changed;
@@ -102,6 +102,25 @@ static NORETURN void work(int pipe)
 	_exit(worktree_sync(self.worktree, DURING_RUN) ? 0 : 1);
 }
 
+/* Changes whenever the private branch may have. Nothing is read, so no file can hold up the loop.
+ */
+static char *branch_stamp(void)
+{
+	const char *const files[] = { self.worktree->branch, "packed-refs" };
+	struct buf stamp = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+		auto_free char *path = path_join(self.worktree->private, files[i]);
+		auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH, 0);
+		struct stat st = { 0 };
+
+		fstat(fd, &st);
+		buf_printf(&stamp, "%ju %jd.%ld ", (uintmax_t)st.st_ino,
+		           (intmax_t)st.st_ctim.tv_sec, st.st_ctim.tv_nsec);
+	}
+	return buf_take(&stamp);
+}
+
 /* Git is slow beside a signal that waits to be passed on, so a child does the work. */
 static void look(UNUSED void *data)
 {
@@ -110,8 +129,8 @@ static void look(UNUSED void *data)
 	self.timed = false;
 	watch_both_sides();
 
-	auto_free char *tip = refs_read(self.worktree->private, self.worktree->branch);
-	if ((!self.host_changed && same_object(tip, self.tip)) || pipe2(ends, O_CLOEXEC) < 0)
+	auto_free char *stamp = branch_stamp();
+	if ((!self.host_changed && streq(stamp, self.seen)) || pipe2(ends, O_CLOEXEC) < 0)
 		return;
 
 	pid_t pid = fork();
@@ -123,8 +142,8 @@ static void look(UNUSED void *data)
 		look_after(RETRY_MS);
 		return;
 	}
-	free(self.tip);
-	self.tip = tip ? xstrdup(tip) : NULL;
+	free(self.seen);
+	self.seen = xstrdup(stamp);
 	self.host_changed = false;
 	self.worker = pid;
 	self.worker_pipe = ends[0];
@@ -133,7 +152,7 @@ static void look(UNUSED void *data)
 
 static void supervise(UNUSED struct run *run)
 {
-	self.tip = refs_read(self.worktree->private, self.worktree->branch);
+	self.seen = branch_stamp();
 	watch_both_sides();
 }
 

@@ -120,6 +120,9 @@ static bool put_config(const struct worktree *worktree)
 	}
 	git_config_write(&config, "core.bare", "false");
 	git_config_write(&config, "core.logallrefupdates", "true");
+	/* sbx takes these locks too, and may be slow on a busy machine. */
+	git_config_write(&config, "core.packedrefstimeout", "10000");
+	git_config_write(&config, "core.filesreflocktimeout", "10000");
 	/* The packs that it would count are the host's. */
 	git_config_write(&config, "gc.auto", "0");
 	git_config_write(&config, "maintenance.auto", "false");

@@ -231,12 +231,11 @@ static bool publish(struct sync *sync)
 		return false;
 
 	bool moved = !same_object(before, sync->tip);
-	if (sync->moment == DURING_RUN)
-		return !moved || publish_index(sync, true);
-	return publish_index(sync, moved) && publish_others(sync);
+	if ((moved || sync->moment == AFTER_RUN) && !publish_index(sync, moved))
+		return false;
+	return sync->moment == DURING_RUN || publish_others(sync);
 }
 
-/* Writing the tree also joins a split index, which the sandbox could not read. */
 static bool adopt_index(struct sync *sync, bool always)
 {
 	auto_free char *index = path_join(sync->worktree->private, "index");
@@ -246,6 +245,8 @@ static bool adopt_index(struct sync *sync, bool always)
 	if (!always && same_object(tree, sync->tree) && lstat(index, &st) == 0 &&
 	    S_ISREG(st.st_mode))
 		return true;
+	/* The sandbox could not read the other half of a split index. */
+	git_run(&sync->git, WORDS("update-index", "--no-split-index", "--force-write-index"), NULL);
 	if (!private_take_index(sync->worktree))
 		return false;
 	if (!tree)
