@@ -153,6 +153,27 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 	[[ -e sub/.git/config && -e docs/HEAD && ! -e .git ]]
 }
 
+@test "a half-made submodule directory is protected" {
+	new_repo
+	held 'mkdir -p .git/modules/lib && echo "[core]" >.git/modules/lib/config' -q
+	run -1 sbx review apply
+	says '.git/modules/lib/config is protected'
+}
+
+@test "commits that need what the host has pruned are not applied" {
+	new_repo
+	spare=$(echo spare | git hash-object -w --stdin)
+	held 'echo spare >spare && git add spare && git commit -qm held' -q
+	git prune --expire=now
+	run -1 sbx review apply
+	says 'the held commits are incomplete'
+	says "$spare"
+	sbx review discard -- .git
+	sbx review apply
+	[[ -e spare && $(git log --format=%s) == one ]]
+	git fsck
+}
+
 @test "held objects that lead elsewhere are not given to git" {
 	new_repo
 	held "$commit && mkfifo .git/objects/info/alternates" -q

@@ -142,6 +142,12 @@ load review/helpers
 	[[ $(xargs <f) == 'one two' ]]
 }
 
+@test "a caller that ignores SIGCHLD can continue a review and gets its summary" {
+	held 'echo one >f' -q --name n
+	run -0 env --ignore-signal=CHLD sbx --review --name n -c 'echo two >g'
+	says '2 added'
+}
+
 @test "reviews are told apart by name or id, from any folder" {
 	held 'echo a >a' --name first
 	run -0 held 'echo b >b'

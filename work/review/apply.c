@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "work/review.h"
 #include "work/review/install.h"
+#include "work/review/repository.h"
 
 #define NAMED_MAX 100
 #define PROGRESS_MS 1000
@@ -103,6 +104,19 @@ static bool refuse_conflicts(const struct review *review, const struct changes *
 		    "or replace it with --overwrite",
 		    review->name);
 	return count > 0;
+}
+
+/* The host's `git gc` may have dropped what a held commit is built on. */
+static bool refuse_broken_history(const struct review *review, const struct changes *changes)
+{
+	auto_buf struct buf reason = { 0 };
+
+	if (!repository_is_broken(review, changes, &reason))
+		return false;
+	say("the held commits are incomplete (%s)", buf_str(&reason));
+	say("nothing was applied; to take the files alone, first run 'sbx review discard %s -- %s'",
+	    review->name, review->repository);
+	return true;
 }
 
 static void show_progress(void *data)
@@ -237,7 +251,8 @@ bool review_apply(struct review *review, struct changes *changes, struct apply_o
 			note("not applied: %s is a pipe or a socket", change_name(review, change));
 	}
 	choose_consistently(changes, options.include_protected);
-	if (!options.overwrite && refuse_conflicts(review, changes))
+	if (!options.overwrite &&
+	    (refuse_conflicts(review, changes) || refuse_broken_history(review, changes)))
 		return false;
 	vec_each(change, &changes->all) {
 		complete = complete && (change->chosen || !wanted[change - changes->all.at]);

@@ -12,6 +12,7 @@
 #include "work/review/repository.h"
 
 #define DEPTH_MAX 256
+#define ENTRIES_MAX 5000000
 /* As in the kernel's Documentation/filesystems/overlayfs.rst, under the option userxattr. */
 #define OPAQUE "user.overlay.opaque"
 #define ORIGIN "user.overlay.origin"
@@ -205,6 +206,10 @@ static bool visit(struct scan *scan, const struct folder *above, const char *nam
 	bool prune = scan->tidy && !above->covers && *name;
 	size_t index = scan->changes->all.len;
 
+	if (index == ENTRIES_MAX) {
+		scan->changes->error = xasprintf("it changes more than %d files", ENTRIES_MAX);
+		return false;
+	}
 	errno = ENAMETOOLONG;
 	if (strlen(change.below) >= PATH_MAX || !side_read(above->host, name, &change.host) ||
 	    !side_read(above->held, name, &change.held))

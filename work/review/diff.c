@@ -171,16 +171,23 @@ static bool git_would_apply(const struct review *review, const struct change *ch
 	return name[0] != '/' && !strcasestr(framed, "/.git/");
 }
 
+/* Git's templates and objects would bury the parts of a new repository that matter. */
+static bool is_noise(const struct change *change)
+{
+	if (change->role != ROLE_REPOSITORY || S_ISLNK(change->held.mode))
+		return false;
+
+	const char *name = path_below(change->git_dir, change->path);
+	return (path_below("hooks", name) && has_suffix(name, ".sample")) ||
+	       (path_below("objects", name) && !path_below("objects/info", name));
+}
+
 static bool is_shown(const struct change *change)
 {
-	bool noise = change->role == ROLE_REPOSITORY &&
-	             (has_suffix(change->path, ".sample") ||
-	              path_below("objects", path_below(change->git_dir, change->path)));
+	bool gits_own = change->role == ROLE_GIT && !S_ISDIR(change->host.mode | change->held.mode);
 
-	return change->chosen && change->differs &&
-	       (!noise || S_ISLNK(change->held.mode) || has_suffix(change->path, "/alternates")) &&
-	       (change_is_listed(change) ||
-	        (change->role == ROLE_GIT && !S_ISDIR(change->host.mode | change->held.mode)));
+	return change->chosen && change->differs && !is_noise(change) &&
+	       (change_is_listed(change) || gits_own);
 }
 
 static bool has_content(const struct change *change)

@@ -37,7 +37,7 @@ bool side_unchanged(const struct side *before, const struct side *now);
 /* The type and the permissions that a review carries: never setuid or setgid. */
 mode_t side_mode(const struct side *side);
 
-/* Open a regular file. Anything else is EINVAL, and is not opened. */
+/* Open a regular file. Anything else is an error, and never blocks. */
 int open_regular(int dir, const char *path);
 /* Append a regular file's bytes, or a symlink's target. */
 bool read_content(int dir, const char *path, size_t limit, struct buf *out);

@@ -110,6 +110,17 @@ static char *describe_command(char **argv)
 	return buf_take(&text);
 }
 
+/* The kernel cannot copy up a file whose owner or group has no number inside. */
+static void check_owner(const char *workspace)
+{
+	struct stat st;
+
+	if (stat(workspace, &st) == 0 && (st.st_uid != geteuid() || st.st_gid != getegid()))
+		note("this workspace belongs to another user or group, whose files cannot be "
+		     "changed "
+		     "under review ('Value too large'); for a group of yours, start sbx with 'sg'");
+}
+
 static void planned(struct run *run)
 {
 	const struct policy *policy = run->policy;
@@ -118,6 +129,7 @@ static void planned(struct run *run)
 		return;
 	vec_each(mount, &run->plan.mounts)
 		check_mount(mount);
+	check_owner(policy->workspace);
 	review = review_begin(policy->workspace, run->name ? run->name : run->id);
 	if (review.since && !in_child(settle_earlier_run))
 		_exit(EXIT_REFUSED);

@@ -5,6 +5,7 @@
 #include "work/review/lines.h"
 
 #define TEXT_PROBE_SIZE 8000 /* as in git */
+#define TEXT_SIZE_MAX (16 << 20)
 #define STORED_BLOCK_MAX 65535
 #define ADLER_MODULUS 65521
 #define BINARY_LINE_SIZE 52
@@ -18,13 +19,13 @@ mode_t patch_mode(mode_t mode)
 	return S_ISLNK(mode) ? S_IFLNK : 0;
 }
 
-/* A script with a NUL far down still runs, so it is shown as text. */
+/* A script with a NUL far down still runs, so it is shown as text. Lines cost memory, though. */
 static bool is_binary(const struct version *version)
 {
 	size_t len = version->content.len;
 
-	return memchr(buf_str(&version->content), '\0',
-	              len < TEXT_PROBE_SIZE ? len : TEXT_PROBE_SIZE) != NULL;
+	return len > TEXT_SIZE_MAX || memchr(buf_str(&version->content), '\0',
+	                                     len < TEXT_PROBE_SIZE ? len : TEXT_PROBE_SIZE) != NULL;
 }
 
 static void put_name(struct buf *out, const char *side, const char *name)

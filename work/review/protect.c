@@ -16,8 +16,6 @@ static bool touches_layer(const struct review *review, const char *path)
 /* What any run of the review protected stays protected. */
 static void add_fence(struct review *review, struct fence fence)
 {
-	if (!touches_layer(review, fence.path))
-		return;
 	vec_each(known, &review->fences) {
 		if (streq(known->path, fence.path) &&
 		    streq(known->glob ? known->glob : "", fence.glob ? fence.glob : "")) {
@@ -36,9 +34,11 @@ void record_protection(struct review *review, const struct policy *policy)
 		bool store = kind == PATH_HIDE && (!path_below(policy->workspace, place->path) ||
 		                                   path_below(policy->workspace, home_real()));
 
-		if (kind == PATH_PROTECT && place->link)
+		if (!touches_layer(review, place->path))
+			continue;
+		if (kind == PATH_PROTECT && place->link) {
 			add_fence(review, (struct fence){ place->path, NULL, true });
-		else if (kind == PATH_PROTECT || kind == PATH_UNPROTECT || store) {
+		} else if (kind == PATH_PROTECT || kind == PATH_UNPROTECT || store) {
 			struct verdict verdict = view_decide(&policy->view, place->path);
 
 			add_fence(review,
@@ -101,10 +101,14 @@ static bool steers_git(const struct change *change)
 		return true;
 	if (!change->git_dir)
 		return false;
+
+	const char *name = path_below(change->git_dir, change->path);
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
-		if (path_below(names[i], path_below(change->git_dir, change->path)))
+		if (path_below(names[i], name))
 			return true;
-	return S_ISLNK(change->held.mode);
+	/* Git completes a submodule's or a worktree's directory that it finds half made. */
+	bool inner = skip_prefix(name, "modules/") || skip_prefix(name, "worktrees/");
+	return S_ISLNK(change->held.mode) || (inner && S_ISREG(change->held.mode));
 }
 
 bool is_protected(const struct review *review, const struct change *change)

@@ -12,7 +12,7 @@
 
 #define REF_SIZE_MAX 4096
 #define PACKED_SIZE_MAX (256 << 20)
-#define LOG_SECONDS 60
+#define GIT_SECONDS 60
 
 enum role repository_role(const struct change *change)
 {
@@ -249,50 +249,82 @@ static char *lend_objects(const struct review *review, const struct changes *cha
 	return buf_take(&variable);
 }
 
-bool repository_log(const struct review *review, const struct changes *changes,
-                    const char *const *options, struct buf *out)
+/* The new values of the refs of the review's repository and its worktrees, one on each line. */
+static void list_tips(const struct review *review, const struct changes *changes,
+                      const char *prefix, struct buf *tips)
 {
-	ref_moves moves = repository_moves(changes);
+	ref_moves moves = review->repository ? repository_moves(changes) : (ref_moves){ 0 };
+
+	vec_each(move, &moves) {
+		const char *inside = path_below(review->repository, move->git_dir);
+
+		if (inside && (!*inside || skip_prefix(inside, "worktrees/")) &&
+		    is_object_name(move->after) &&
+		    (skip_prefix(move->name, prefix) || streq(move->name, "HEAD")))
+			buf_printf(tips, "%s\n", move->after);
+	}
+	free(moves.at);
+}
+
+/*
+ * Run a git command on what only the held refs under `prefix` reach. Returns as git_run(), and on
+ * failure `out` holds the reason.
+ */
+static int walk_history(const struct review *review, const struct changes *changes,
+                        const char *prefix, const char *const *command, const char *const *options,
+                        struct buf *out)
+{
+	const char *const *const parts[] = {
+		WORDS("-c", "core.commitGraph=false", "-c", "core.multiPackIndex=false"),
+		command,
+		options,
+		WORDS("--stdin", "--not", "--all"),
+	};
 	auto_buf struct buf tips = { 0 };
 	strings args = { 0 };
 
-	vec_each(move, &moves) {
-		auto_free char *above = path_parent(move->git_dir);
-		const char *inside =
-			review->repository ? path_below(review->repository, above) : NULL;
-		bool own = (review->repository && streq(move->git_dir, review->repository)) ||
-		           (inside && streq(inside, "worktrees"));
-
-		if (own && is_object_name(move->after) &&
-		    (skip_prefix(move->name, "refs/heads/") || streq(move->name, "HEAD")))
-			buf_printf(&tips, "%s\n", move->after);
-	}
-	free(moves.at);
+	list_tips(review, changes, prefix, &tips);
 	if (!tips.len)
-		return true;
+		return 0;
 
 	auto_free char *variable = lend_objects(review, changes);
 	if (!variable) {
 		buf_puts(out, "the held objects include links or special files");
-		return false;
+		return 1;
 	}
-	for (const char *const *word =
-	             WORDS("-c", "core.commitGraph=false", "-c", "core.multiPackIndex=false", "log",
-	                   "--no-color", "--no-show-signature", "--no-notes", "--no-mailmap",
-	                   "--no-ext-diff", "--no-textconv", "--stdin", "--not", "--all");
-	     *word; word++)
-		vec_push(&args, *word);
-	do
-		vec_push(&args, *options);
-	while (*options++);
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		for (const char *const *word = parts[i]; *word; word++)
+			vec_push(&args, *word);
+	vec_push(&args, (const char *)NULL);
 
 	struct git git = { review->repository, .env = WORDS(variable), .input = &tips,
-		           .seconds = LOG_SECONDS };
-	bool ok = git_run(&git, args.at, out) == 0;
+		           .seconds = GIT_SECONDS };
+	int status = git_run(&git, args.at, out);
 	free(args.at);
-	if (!ok) {
+	if (status != 0) {
 		buf_truncate(out, 0);
 		buf_puts(out, git_error());
 	}
-	return ok;
+	return status;
+}
+
+bool repository_log(const struct review *review, const struct changes *changes,
+                    const char *const *options, struct buf *out)
+{
+	return walk_history(review, changes, "refs/heads/",
+	                    WORDS("log", "--no-color", "--no-show-signature", "--no-notes",
+	                          "--no-mailmap", "--no-ext-diff", "--no-textconv"),
+	                    options, out) == 0;
+}
+
+bool repository_is_broken(const struct review *review, const struct changes *changes,
+                          struct buf *reason)
+{
+	auto_free char *path = path_join(review->repository ? review->repository : "/", "shallow");
+	const struct change *shallow = changes_find(changes, path);
+
+	/* Git would read the host's list of where history ends, and miss what was never fetched. */
+	return !(shallow && shallow->differs) &&
+	       walk_history(review, changes, "refs/", WORDS("rev-list", "--objects", "--quiet"),
+	                    WORDS("--missing=allow-promisor"), reason) > 0;
 }

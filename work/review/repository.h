@@ -29,3 +29,6 @@ ref_moves repository_moves(const struct changes *changes);
  */
 bool repository_log(const struct review *review, const struct changes *changes,
                     const char *const *options, struct buf *out);
+/* Would a chosen ref lead to an object that neither side has? False also if git cannot run. */
+bool repository_is_broken(const struct review *review, const struct changes *changes,
+                          struct buf *reason);
