@@ -25,7 +25,7 @@ bool base64_decode(struct buf *out, const char *text, size_t len)
 	bool padded = false;
 
 	for (size_t i = 0; i < len; i++) {
-		const char *digit = memchr(digits, text[i], 64);
+		const char *digit = text[i] ? strchr(digits, text[i]) : NULL;
 
 		padded |= text[i] == '=';
 		if (text[i] == '=' || text[i] == '\n' || text[i] == '\r')

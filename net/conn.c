@@ -148,9 +148,7 @@ static bool settle(struct conn *conn)
 		return false;
 	if ((inner->finished && outer->finished) || (inner->broken && outer->broken))
 		return destroy(conn, false);
-	/* With nothing to send, there is no server worth waiting for. */
-	if (finishing && inner->eof && end_idle(outer) &&
-	    (!queue_len(&inner->in) || outer->broken || (outer->tls && !exchange_has_begun(conn))))
+	if (finishing && (outer->broken || (end_exhausted(inner) && end_idle(outer))))
 		return destroy(conn, false);
 	if ((inner->broken || inner->reset) && end_exhausted(inner))
 		return conn_wind_down(conn, outer, false);
@@ -221,21 +219,18 @@ static void on_dialled(void *data, const struct dialled *dialled)
 	bool published = conn->inner.fd < 0;
 
 	conn->dial = NULL;
-	if (dialled->fd < 0 && dialled->ruling.failed && (published || !conn->rule)) {
-		/* Polling a local port until its server is up is routine, and needs no report. */
+	/* Polling a local port until its server is up is routine, and needs no report. */
+	if (dialled->fd < 0 && conn->rule)
+		report_ruling(&conn->to, &dialled->ruling);
+	if (dialled->fd < 0 || !end_attach(published ? &conn->inner : &conn->outer, dialled->fd)) {
 		conn_abort(conn);
-	} else if (dialled->fd < 0) {
-		conn_refuse(conn, &dialled->ruling);
-	} else if (end_attach(published ? &conn->inner : &conn->outer, dialled->fd)) {
-		report_ruling(&conn->to, &(struct ruling){ .allowed = true, .rule = conn->rule });
-		conn->opened = true;
-		conn->no_tunnel = dialled->to_proxy ? xstrdup(dialled->ruling.why) : NULL;
-		conn->phase =
-			conn->named || conn->inspect || conn->no_tunnel ? opening_step : conn_relay;
-		step(conn);
-	} else {
-		conn_abort(conn);
+		return;
 	}
+	report_ruling(&conn->to, &(struct ruling){ .allowed = true, .rule = conn->rule });
+	conn->opened = true;
+	conn->no_tunnel = dialled->to_proxy ? xstrdup(dialled->ruling.why) : NULL;
+	conn->phase = conn->named || conn->inspect || conn->no_tunnel ? opening_step : conn_relay;
+	step(conn);
 }
 
 /* NULL, with the socket closed, if there is no room. */
@@ -319,8 +314,11 @@ void conn_accept_forward(int fd, uint16_t inside_port)
 {
 	const struct port_pair *pair = net_find_forward(gateway.net, inside_port);
 	struct conn *conn = create(fd, true, "localhost", pair->host);
+	struct ruling ruling = judge_forward(gateway.net, pair->host);
 
-	if (conn && pair->judged)
+	if (conn && !ruling.allowed)
+		conn_refuse(conn, &ruling);
+	else if (conn && pair->judged)
 		conn_admit(conn, false);
 	else if (conn)
 		conn->dial = dial_start(&conn->to, NULL, on_dialled, conn);
@@ -360,14 +358,17 @@ void conns_drop_undialled(void)
 	struct ruling ruling = failure("there was no answer before the run ended");
 
 	for (struct conn *conn = LIST_FIRST(&conns); conn; conn = LIST_NEXT(conn, link))
-		if (!conn->phase)
+		if (!conn->phase || (conn->outer.tls && !exchange_has_begun(conn)))
 			conn_refuse(conn, &ruling);
 }
 
 void conns_abort(void)
 {
+	struct ruling ruling =
+		failure("the run ended before the server had read all that was sent");
+
 	while (!LIST_EMPTY(&conns))
-		conn_abort(LIST_FIRST(&conns));
+		conn_refuse(LIST_FIRST(&conns), &ruling);
 	opening_report_distrust();
 }
 

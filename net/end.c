@@ -13,7 +13,7 @@
 #define READ_SIZE 65536
 /* A user's pipes share 64 MiB, so stalled connections past these few copy instead. */
 #define PIPES_MAX 8
-#define PIPE_SIZE (512 * 1024)
+#define PIPE_SIZE ((size_t)512 * 1024)
 #define KEEPALIVE_SECONDS 60
 
 static uint64_t upload_cap = UINT64_MAX, uploaded;

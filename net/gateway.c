@@ -27,9 +27,8 @@
 
 #include "confine/gateway.inc"
 
-/* When the run ends: how long a server may take to accept, and then to read what is left. */
+/* When the run ends: how long a server may still take to accept a connection. */
 #define FINISH_DIAL_MS 1000
-#define FINISH_DELIVER_MS 10000
 
 struct gateway gateway;
 
@@ -110,21 +109,19 @@ static void give_up(UNUSED void *data)
 
 static void drop_undialled(UNUSED void *data)
 {
-	static struct timer deadline = { give_up };
-
 	conns_drop_undialled();
-	timer_set(&deadline, FINISH_DELIVER_MS);
 }
 
-static void finish(void)
+static void finish(int64_t deliver_ms)
 {
-	static struct timer patience = { drop_undialled };
+	static struct timer patience = { drop_undialled }, deadline = { give_up };
 
 	finishing = true;
 	stub_answer_waiting();
 	listeners_accept_waiting();
 	conns_finish();
 	timer_set(&patience, FINISH_DIAL_MS);
+	timer_set(&deadline, deliver_ms);
 }
 
 static void obey(struct order *order, const char *text)
@@ -161,7 +158,7 @@ static void obey(struct order *order, const char *text)
 		conns_wake();
 		break;
 	case ORDER_FINISH:
-		finish();
+		finish(order->number);
 	}
 }
 

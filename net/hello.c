@@ -33,6 +33,14 @@ static bool is_request_line(const char *line, size_t len)
 	return end < len && line[end] == '/' && (end == target || line[end - 1] == ':');
 }
 
+/* Servers still take a hello in SSL 2's form, which has no room for a name. */
+static enum protocol guess_old_hello(const uint8_t *bytes, size_t len)
+{
+	if ((len > 2 && bytes[2] != CLIENT_HELLO) || (len > 3 && bytes[3] != 3))
+		return PROTOCOL_OTHER;
+	return len > 3 ? PROTOCOL_TLS : PROTOCOL_UNDECIDED;
+}
+
 enum protocol protocol_guess(const char *bytes, size_t len)
 {
 	size_t start = 0, end;
@@ -40,6 +48,8 @@ enum protocol protocol_guess(const char *bytes, size_t len)
 	/* Servers skip some kinds of record before the hello, so any record counts. */
 	if (len && bytes[0] >= RECORD_FIRST && bytes[0] <= RECORD_LAST)
 		return len < 2 ? PROTOCOL_UNDECIDED : bytes[1] == 3 ? PROTOCOL_TLS : PROTOCOL_OTHER;
+	if (len && bytes[0] & 0x80)
+		return guess_old_hello((const uint8_t *)bytes, len);
 	while (start < len && isspace((unsigned char)bytes[start]))
 		start++;
 	for (end = start; end < len && http_is_token(bytes[end]);)

@@ -86,7 +86,17 @@ static char *safe_path(const struct policy *policy)
 	return kept.len ? buf_take(&kept) : xstrdup("PATH=/usr/bin:/bin");
 }
 
-/* The entries are not copied, so that no secret among them reaches init's heap. */
+/* Looking for paths copies the text, and a URL or a secret must not be left on init's heap. */
+static bool may_hold_path(const struct policy *policy, const char *entry, const char *equals)
+{
+	struct url url;
+
+	vec_each(secret, &policy->net.secrets)
+		if (secret->source == SECRET_ENV && skip_prefix(entry, secret->argument) == equals)
+			return false;
+	return strchr(equals, '/') && !url_split(equals + 1, &url);
+}
+
 char *const *host_environment(const struct policy *policy)
 {
 	static VEC(char *) kept;
@@ -97,19 +107,15 @@ char *const *host_environment(const struct policy *policy)
 		return kept.at;
 	search_path = *vec_push(&kept, safe_path(policy)) + strlen("PATH=");
 	for (char **entry = environ; *entry; entry++) {
-		const char *value = strchr(*entry, '=');
-		bool secret = false;
+		const char *equals = strchr(*entry, '=');
 
-		if (!value || skip_prefix(*entry, "PATH=") ||
+		if (!equals || skip_prefix(*entry, "PATH=") ||
 		    (under_npm && skip_prefix(*entry, "npm_")))
 			continue;
-		vec_each(one, &policy->net.secrets)
-			secret |= one->source == SECRET_ENV &&
-			          skip_prefix(*entry, one->argument) == value;
 
-		auto_free char *steered = secret || !strchr(value, '/')
-		                                  ? NULL
-		                                  : find_steered(policy, value + 1, false);
+		auto_free char *steered = may_hold_path(policy, *entry, equals)
+		                                  ? find_steered(policy, equals + 1, false)
+		                                  : NULL;
 		if (!steered)
 			vec_push(&kept, *entry);
 	}

@@ -15,7 +15,7 @@
 #define CERTIFICATE_MAX 4096
 /* Past these a gateway that does not answer is killed, so it cannot hold up the supervisor. */
 #define SEND_SECONDS 5
-#define FINISH_MS 15000
+#define FINISH_MS 5000
 
 #define TERMINATE(array) ((array)[sizeof(array) - 1] = '\0')
 
@@ -124,13 +124,13 @@ bool link_send(struct order *order, const char *text)
 	return false;
 }
 
-void link_finish(void)
+void link_finish(int64_t deliver_ms)
 {
-	int64_t deadline = now_ms() + FINISH_MS;
+	int64_t deadline = now_ms() + deliver_ms + FINISH_MS;
 
 	if (channel < 0)
 		return;
-	link_send(&(struct order){ ORDER_FINISH }, NULL);
+	link_send(&(struct order){ ORDER_FINISH, .number = deliver_ms }, NULL);
 	for (int64_t left; hear_events() && (left = deadline - now_ms()) > 0;)
 		poll(&(struct pollfd){ channel, POLLIN }, 1, (int)left);
 	if (!reap())

@@ -14,5 +14,5 @@ void link_start(const struct gateway_setup *setup, struct buf *authority,
 bool link_started(void);
 /* False if the gateway is gone. The order's sockets are closed in either case. */
 bool link_send(struct order *order, const char *text);
-/* Have it deliver what is left, hear its last events, and reap it. */
-void link_finish(void);
+/* Give it this long to deliver what is left, hear its last events, and reap it. */
+void link_finish(int64_t deliver_ms);

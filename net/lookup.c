@@ -11,6 +11,7 @@
 #include "net/reactor.h"
 
 #define THREADS_MAX 512
+#define HOSTS_MAX 100000
 #define STACK_SIZE ((size_t)512 * 1024)
 /* Long enough to serve a burst of connections, and shorter than any record's lifetime in use. */
 #define REMEMBER_MS 2000
@@ -79,6 +80,11 @@ void lookup_start(const char *host, struct lookup_wait *wait)
 {
 	struct lookup *lookup = strmap_get(&lookups, host);
 
+	if (!lookup && lookups.len == HOSTS_MAX) {
+		wait->fn(wait->data,
+		         &(struct addresses){ .problem = "the run has dialled too many hosts" });
+		return;
+	}
 	if (!lookup) {
 		lookup = *strmap_put(&lookups, host) = xcalloc(1, sizeof(*lookup));
 		lookup->host = xstrdup(host);

@@ -16,7 +16,7 @@ enum order_kind {
 	ORDER_ANSWER,     /* to question `id`: yes if `number` is not 0 */
 	ORDER_UPLOAD_CAP, /* `number` bytes */
 	ORDER_SECRET,     /* a new value for secret `id` in `text`; empty if there is none */
-	ORDER_FINISH,     /* deliver what the sandbox has written, and exit */
+	ORDER_FINISH,     /* deliver what is left for up to `number` milliseconds, and exit */
 };
 
 struct order {

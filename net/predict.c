@@ -31,12 +31,16 @@ static bool decided_by_forward(const struct net_policy *net, struct endpoint *to
 	snprintf(to->host, sizeof(to->host), "localhost");
 
 	const struct port_pair *pair = net_find_forward(net, to->port);
-	if (!pair || pair->judged)
+	if (!pair)
+		return false;
+	prediction->ruling = judge_forward(net, pair->host);
+	if (prediction->ruling.allowed && pair->judged)
 		return false;
 
 	auto_free char *from = origin_text(&pair->from);
-	prediction->ruling.allowed = true;
-	prediction->reason = xasprintf("forward = %u:%u (%s)", pair->inside, pair->host, from);
+	prediction->reason = prediction->ruling.allowed ? xasprintf("forward = %u:%u (%s)",
+	                                                            pair->inside, pair->host, from)
+	                                                : xstrdup(prediction->ruling.why);
 	return true;
 }
 
@@ -95,7 +99,8 @@ struct prediction predict_connection(const struct policy *policy, const char *en
 	return prediction;
 }
 
-struct prediction predict_request(const struct policy *policy, const char *method, const char *text)
+struct prediction predict_request(const struct policy *policy, const char *method,
+                                  const char *url_text)
 {
 	const struct net_policy *net = &policy->net;
 	struct prediction prediction = { 0 };
@@ -104,7 +109,7 @@ struct prediction predict_request(const struct policy *policy, const char *metho
 	struct url url;
 	uint32_t stand_ins;
 
-	if (!url_split(text, &url) || !endpoint_parse(url.authority, url.authority_len, &to))
+	if (!url_split(url_text, &url) || !endpoint_parse(url.authority, url.authority_len, &to))
 		die("expected a URL such as https://example.com/path after the method");
 
 	struct endpoint_text host = endpoint_text(&to, 0);

@@ -16,4 +16,5 @@ struct prediction {
  * would, and die on an operand that cannot be read.
  */
 struct prediction predict_connection(const struct policy *policy, const char *endpoint);
-struct prediction predict_request(const struct policy *policy, const char *method, const char *url);
+struct prediction predict_request(const struct policy *policy, const char *method,
+                                  const char *url_text);

@@ -6,7 +6,7 @@
 /* Take the ports. Dies if one is busy. */
 void publish_listen(const struct net_policy *net);
 /* Once sockets can be made inside: start accepting, in the supervisor's loop. */
-void publish_serve(order_fn *deliver);
+void publish_serve(order_fn *to_gateway);
 void publish_close(void);
 
 /* Listen on 127.0.0.1, and on ::1 if there is one. False, with errno set, if the port is not free.

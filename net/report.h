@@ -3,8 +3,8 @@
 
 #include "net/event.h"
 
-/* Without `everything`, events about what was allowed are not sent. */
-void report_start(int channel, bool everything);
+/* Without `all`, events about what was allowed are not sent. */
+void report_start(int to, bool all);
 /* An event that carries the ruling, if there is one. */
 struct net_event event_new(enum net_event_kind kind, const struct endpoint *to,
                            const struct ruling *ruling);

@@ -10,8 +10,8 @@
 #include "net/hostcmd.h"
 
 struct renewal {
-	uint32_t index;
 	void (*fn)(uint32_t, const char *);
+	uint32_t index;
 	struct host_command command;
 };
 
@@ -22,8 +22,16 @@ void sources_prepare(struct policy *policy)
 	vec_each(secret, &policy->net.secrets) {
 		const char *value = secret->source == SECRET_ENV ? getenv(secret->argument) : "set";
 
-		secret->absent =
-			secret->optional && (!value || !*value || policy->net.mode == NET_HOST);
+		secret->absent = secret->optional && (!value || !*value);
+		if (secret->absent)
+			continue;
+		if (policy->net.mode == NET_HOST && policy_get_env(policy, secret->name))
+			continue;
+		if (policy->net.mode == NET_HOST)
+			note("[secret %s] is left out, since net.mode = host has no gateway; --env "
+			     "%s "
+			     "would hand the real value in",
+			     secret->name, secret->name);
 		policy_set_env(policy, secret->name, NULL);
 		if (secret->source == SECRET_ENV)
 			policy_set_env(policy, secret->argument, NULL);
@@ -55,12 +63,12 @@ static const char *read_from_file(const struct policy *policy, const char *path,
 	struct stat st;
 
 	/* Or the sandbox could have any file of the user's sent to the secret's host. */
-	vec_each(link, &found.links)
-		if (path_below(policy->workspace, link->path) ||
-		    view_decide(&policy->view, link->path).host)
-			if (sandbox_may_steer(policy, path_parent(link->path)))
-				return "it is reached through a symlink that the sandbox could "
-				       "have made";
+	vec_each(link, &found.links) {
+		auto_free char *holder = path_parent(link->path);
+
+		if (sandbox_may_steer(policy, holder))
+			return "it is reached through a symlink that the sandbox could have made";
+	}
 
 	auto_close int fd = open_beneath(AT_FDCWD, found.real, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 	if (fd < 0 || fstat(fd, &st) < 0)
@@ -170,7 +178,7 @@ void source_renew(const struct policy *policy, uint32_t index, void (*fn)(uint32
 
 	const struct secret *secret = &policy->net.secrets.at[index];
 	struct renewal *renewal = &renewals[index];
-	*renewal = (struct renewal){ index, fn };
+	*renewal = (struct renewal){ fn, index };
 	if (secret->source != SECRET_COMMAND) {
 		read_value(policy, secret, &value);
 	} else if (!host_command_doubt(policy, secret->argument) &&

@@ -191,10 +191,7 @@ static bool is_credential(const struct vetting *vetting, const struct http_field
 static struct ruling foreign_credential(const struct vetting *vetting, const char *place,
                                         const char *name)
 {
-	const struct secret *secret = vetting->net->secrets.at;
-
-	while (!secret_covers(secret, vetting->to))
-		secret++;
+	const struct secret *secret = secrets_cover(&vetting->net->secrets, vetting->to);
 	return refusal(
 		"the %s '%.40s' holds a credential; this host takes only $%s, in %s ([secret %s])",
 		place, name, secret->name, secret->headers.at[0], secret->name);

@@ -259,6 +259,16 @@ struct ruling judge_address(const struct net_policy *net, const struct host_rule
 	                "private", name.text);
 }
 
+struct ruling judge_forward(const struct net_policy *net, uint16_t port)
+{
+	static const char *const names[] = { "localhost", "127.0.0.1", "::1" };
+	struct survey survey = { .port = port };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		rule_set_visit_host(&net->rules, names[i], survey_rule, &survey);
+	return survey.deny ? denial("it", survey.deny) : (struct ruling){ .allowed = true };
+}
+
 char *fix_flag(const char *key, const char *value)
 {
 	bool has_flag = streq(key, "allow") || streq(key, "forward");

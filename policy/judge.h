@@ -35,6 +35,9 @@ struct ruling judge_request(const struct net_policy *net, const host_rules *gran
 struct ruling judge_address(const struct net_policy *net, const struct host_rule *by, uint16_t port,
                             const struct address *address, bool own);
 
+/* A forward needs no rule, but yields to a deny. `port` is the host's. */
+struct ruling judge_forward(const struct net_policy *net, uint16_t port);
+
 /* A refusal that no line would mend. */
 struct ruling refusal(const char *format, ...) PRINTF(1);
 #define failure(...) as_failure(refusal(__VA_ARGS__))

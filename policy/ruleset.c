@@ -12,6 +12,7 @@ struct search {
 	rule_visitor *visit;
 	void *data;
 	unsigned rank;
+	bool denies_only;
 };
 
 static host_rules *bucket(struct strmap *map, const char *key)
@@ -75,7 +76,8 @@ static void probe(const struct search *search, const struct strmap *map, const c
 	if (!rules)
 		return;
 	vec_each(rule, rules)
-		search->visit(*rule, search->rank, search->data);
+		if ((*rule)->deny || !search->denies_only)
+			search->visit(*rule, search->rank, search->data);
 }
 
 static void probe_path(const struct search *search, const char *pattern, const char *path)
@@ -119,6 +121,9 @@ static void probe_host(struct search *search, const char *host)
 			search->rank = 128 - bits;
 			probe_pattern(search, range_text(&range).text);
 		}
+		/* "*" allows every name, and denies everything. */
+		search->denies_only = true;
+		probe_pattern(search, "*");
 		return;
 	}
 	probe_pattern(search, host);

@@ -153,10 +153,10 @@ bool secret_covers(const struct secret *secret, const struct endpoint *to)
 	return coverage.found;
 }
 
-bool secrets_cover(const secrets *all, const struct endpoint *to)
+const struct secret *secrets_cover(const secrets *all, const struct endpoint *to)
 {
 	vec_each(secret, all)
 		if (secret_covers(secret, to))
-			return true;
-	return false;
+			return secret;
+	return NULL;
 }

@@ -20,6 +20,9 @@
 #include "net/summary.h"
 
 #define GRANTS_MAX 1024
+/* How long the end of a run waits for servers to read what the command wrote. */
+#define DELIVER_MS 30000
+#define DELIVER_IF_KILLED_MS 1500
 
 struct subscriber {
 	network_event_fn *fn;
@@ -248,13 +251,13 @@ static bool something_waits(void)
 	return false;
 }
 
-static void finish(UNUSED struct run *run)
+static void finish(struct run *run)
 {
 	hear_init(NULL);
 	publish_close();
 	if (something_waits())
 		open_network(NULL);
-	link_finish();
+	link_finish(WIFSIGNALED(run->status) ? DELIVER_IF_KILLED_MS : DELIVER_MS);
 	sources_stop();
 	summary_print();
 	vec_each(text, &self.warnings)

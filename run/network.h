@@ -25,12 +25,12 @@ void network_subscribe(network_event_fn *fn, void *data);
 void network_cap_uploads(uint64_t bytes);
 
 /*
- * Allow what `rule` names for a while, as a net.allow line would, but never past a deny, `private`
- * or a secret's checks. Held connections that it covers go on. At expiry those that relied on it
- * are reset and NET_GRANT_ENDED comes. From `supervise` on. Returns NULL, or why it cannot be done,
- * which lasts until the next call.
+ * Allow what the rule in `text` names for a while, as a net.allow line would, but never past a
+ * deny, `private` or a secret's checks. Held connections that it covers go on. At expiry those that
+ * relied on it are reset and NET_GRANT_ENDED comes. From `supervise` on. Returns NULL, or why it
+ * cannot be done, which lasts until the next call.
  */
-const char *network_grant(const char *rule, int64_t duration_ms);
+const char *network_grant(const char *text, int64_t duration_ms);
 
 /*
  * While `wait_ms` is not 0, a connection to a host or port that no rule mentions waits that long
