@@ -115,6 +115,8 @@ start_proxy() {
 	run -0 sbx --forward 7008,9000:7007 -c 'python3 talk.py 127.0.0.1 7008; python3 talk.py localhost 9000'
 	[[ ${#lines[@]} == 2 ]]
 	run -1 sbx --forward 7008 -- python3 talk.py 127.0.0.1 7007
+	run -1 sbx --forward 7008 --deny localhost:7008 -- python3 talk.py 127.0.0.1 7008
+	says "matches deny"
 }
 
 @test "publish reaches a server inside, from the host's loopback only" {

@@ -95,7 +95,7 @@ keyed() {
 	for from in env "file:$OUTSIDE/key" "command:cat $OUTSIDE/key"; do
 		profile "from = $from"
 		rm -f started
-		HTTPS_PROXY=http://user:$VALUE@127.0.0.1:1 spawn sbx -p "$OUTSIDE/p.ini" -c 'touch started; sleep 60'
+		HTTPS_PROXY=http://user:${VALUE#*+}@127.0.0.1:1 spawn sbx -p "$OUTSIDE/p.ini" -c 'touch started; sleep 60'
 		eventually test -e started
 		run -1 python3 memory.py "$(pgrep -P "$!" -x sandbox-init)" 0123456789abcdef
 		run -0 python3 memory.py "$(gateway_of "$!")" 0123456789abcdef

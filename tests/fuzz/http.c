@@ -1,0 +1,96 @@
+/* What the gateway writes reads back as the message that it judged, and leaks no secret. */
+#include "net/vet.h"
+#include "tests/fuzz/fuzz.h"
+
+#define REAL "\x01real\x01"
+
+static const struct net_policy *policy(void)
+{
+	static struct net_policy net;
+	static struct host_rule open, shut = { .deny = true, .from.file = "" }, host;
+
+	if (net.secrets.len)
+		return &net;
+	open.from.file = "";
+	REQUIRE(!net_rule_parse("https://a.test/open/**", &open) &&
+	        !net_rule_parse("PUT https://a.test/open/*.key", &shut) &&
+	        !net_rule_parse("a.test", &host));
+	net_add_rule(&net, &open);
+	net_add_rule(&net, &shut);
+
+	struct secret *secret =
+		vec_push(&net.secrets, (struct secret){ "KEY", .stand_in = "stand-in" });
+	vec_push(&secret->headers, "Authorization");
+	rule_set_add(&secret->hosts, &host);
+	return &net;
+}
+
+static enum parse parse(const char *bytes, size_t len, bool request, struct http_head *head)
+{
+	return request ? http_parse_request(bytes, len, head)
+	               : http_parse_response(bytes, len, false, head);
+}
+
+static void rewrite(const struct http_head *head)
+{
+	auto_buf struct buf text = { 0 };
+	auto_head struct http_head again = { 0 };
+
+	http_write(head, &text);
+	/* Writing adds a space to each field, and vetting adds fields. */
+	if (text.len > HTTP_HEAD_MAX || head->fields.len > HTTP_FIELDS_MAX)
+		return;
+	REQUIRE(parse(text.data, text.len, head->method, &again) == PARSE_DONE);
+	REQUIRE(again.size == text.len && again.framing == head->framing &&
+	        again.length == head->length);
+}
+
+static void vet(struct http_head *head)
+{
+	struct vetting vetting = { policy(), NULL, &(struct endpoint){ "a.test", 443 },
+		                   SCHEME_HTTPS };
+	struct scrubber scrubber = { 0 };
+	uint32_t stand_ins;
+
+	if (!vet_request(&vetting, head, &stand_ins).allowed)
+		return;
+	REQUIRE(strncmp(request_path(head), "/../", 4) != 0 && *request_path(head) == '/');
+	REQUIRE(stand_ins || !http_get(head, "Authorization") || !*http_get(head, "Authorization"));
+	rewrite(head);
+	swap_in_secret(vetting.net->secrets.at, REAL, head, &scrubber);
+	vec_each(field, &head->fields)
+		if (field->name && strstr(field->value, REAL))
+			REQUIRE(stand_ins && strcasecmp(field->name, "Authorization") == 0);
+	scrub_free(&scrubber);
+}
+
+static void walk_body(const struct http_head *head, const char *bytes, size_t len)
+{
+	struct http_body body = http_body_start(head);
+
+	for (size_t used; !body.done && len; bytes += used, len -= used) {
+		used = body.left < len ? body.left : len;
+		if (used)
+			http_body_advance(&body, used);
+		else if (http_body_line(&body, bytes, len, &used) != PARSE_DONE)
+			return;
+		REQUIRE(used && used <= len);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	const char *bytes = (const char *)data;
+
+	for (int request = 0; request <= 1; request++) {
+		auto_head struct http_head head;
+
+		if (parse(bytes, size, request, &head) != PARSE_DONE)
+			continue;
+		rewrite(&head);
+		walk_body(&head, bytes + head.size, size - head.size);
+		if (request)
+			vet(&head);
+	}
+	return 0;
+}

@@ -1,0 +1,210 @@
+/* What the gateway parses and rewrites: first bytes, TLS hellos, HTTP, Base64 and scrubbing. */
+#include "net/base64.h"
+#include "net/http.h"
+#include "net/scrub.h"
+#include "net/upstream.h"
+#include "tests/unit/check.h"
+
+static enum protocol guess(const char *text)
+{
+	return protocol_guess(text, strlen(text));
+}
+
+static void first_bytes(void)
+{
+	CHECK(guess("") == PROTOCOL_UNDECIDED && guess("GET / HTTP/1.1\r") == PROTOCOL_UNDECIDED);
+	CHECK(guess("GET / HTTP/1.1\r\n") == PROTOCOL_HTTP &&
+	      guess("\r\n get\t/ http/1.0\n") == PROTOCOL_HTTP);
+	CHECK(guess("GET /\r\n") == PROTOCOL_HTTP &&
+	      guess("GET http://b.test/\n") == PROTOCOL_HTTP);
+	CHECK(guess("SSH-2.0-x y\r\n") == PROTOCOL_OTHER && guess("GET a/b\r\n") == PROTOCOL_OTHER);
+	CHECK(guess("{") == PROTOCOL_OTHER && guess("\x16\x01") == PROTOCOL_OTHER);
+	CHECK(guess("\x16\x03") == PROTOCOL_TLS && guess("\x15\x03") == PROTOCOL_TLS);
+	CHECK(guess("\x80\x2e\x01\x03") == PROTOCOL_TLS && guess("\x80\x2e\x02") == PROTOCOL_OTHER);
+}
+
+/* A hello with these extensions, cut into records of random sizes. */
+static enum parse parse_hello(const char *extensions, uint8_t len, struct hello *hello)
+{
+	uint8_t start[4 + 34 + 9] = {
+		1, 0, 0, 34 + 9 + len, [38] = 0, 0, 2, 0x13, 1, 1, 0, 0, len
+	};
+	auto_buf struct buf message = { 0 };
+	auto_buf struct buf stream = { 0 };
+
+	buf_add(&message, start, sizeof(start));
+	buf_add(&message, extensions, len);
+	for (size_t at = 0, size; at < message.len; at += size) {
+		size = 1 + random_below((uint32_t)(message.len - at));
+		buf_add(&stream, (uint8_t[]){ 22, 3, 1, 0, (uint8_t)size }, 5);
+		buf_add(&stream, message.data + at, size);
+	}
+	for (size_t cut = 0; cut < stream.len; cut++)
+		CHECK(hello_parse(stream.data, cut, hello) == PARSE_MORE);
+	return hello_parse(stream.data, stream.len, hello);
+}
+
+#define HELLO(extensions) parse_hello(extensions, sizeof(extensions) - 1, &hello)
+#define NAME(six_bytes) "\0\0\0\13\0\11\0\0\6" six_bytes
+
+static void hellos(void)
+{
+	struct hello hello;
+
+	for (int round = 0; round < 200; round++)
+		CHECK(HELLO(NAME("A.test")) == PARSE_DONE && streq(hello.name, "a.test"));
+	CHECK(HELLO("") == PARSE_DONE && !*hello.name && !hello.lacks_http1);
+	CHECK(HELLO("\0\20\0\5\0\3\2h2") == PARSE_DONE && hello.lacks_http1);
+	CHECK(HELLO("\0\20\0\16\0\14\2h2\10http/1.1") == PARSE_DONE && !hello.lacks_http1);
+	CHECK(HELLO(NAME("a.test") NAME("b.test")) == PARSE_BAD);
+	CHECK(HELLO(NAME("a.te\0t")) == PARSE_BAD && HELLO(NAME("a.tes")) == PARSE_BAD);
+}
+
+static enum parse request(const char *first, const char *rest)
+{
+	auto_free char *text = xasprintf("%s\r\n%s\r\n\r\n", first, rest);
+	auto_head struct http_head head;
+
+	return http_parse_request(text, strlen(text), &head);
+}
+
+static void ambiguous_requests_are_refused(void)
+{
+	static const char *const fields[] = {
+		"Host: b",
+		"Content-Length: 1\r\nContent-Length: 1",
+		"Content-Length: +1",
+		"Content-Length: 1, 1",
+		"Content-Length: 0x1",
+		"Content-Length:",
+		"Content-Length: 18446744073709551617",
+		"Content-Length : 1",
+		"Content_Length: 1",
+		"Transfer-Encoding: gzip, chunked",
+		"Transfer-Encoding: identity",
+		"Transfer-Encoding: chunked\r\nContent-Length: 1",
+		"Transfer-Encoding:\vchunked",
+		"A: b\r\n folded",
+		"A: b\rC: d",
+		"A: b\nC: d",
+		"no colon",
+		": no name",
+		"Connection: Content-Length",
+	};
+	static const char *const lines[] = { "GET  / HTTP/1.1", "GET /a b HTTP/1.1",
+		                             "GET\t/ HTTP/1.1", "GET / HTTP/1.2",
+		                             "GET / http/1.1",  "GET /",
+		                             " GET / HTTP/1.1", "GET / HTTP/1.1 ",
+		                             "PRI * HTTP/2.0" };
+
+	CHECK(request("GET / HTTP/1.1\r\nHost: a", "transfer-encoding:\tChunked ") == PARSE_DONE);
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		CHECK(request("GET / HTTP/1.1\r\nHost: a", fields[i]) == PARSE_BAD);
+	for (size_t i = 0; i < ARRAY_LEN(lines); i++)
+		CHECK(request(lines[i], "Host: a") == PARSE_BAD);
+	CHECK(request("GET / HTTP/1.1", "A: b") == PARSE_BAD &&
+	      request("GET / HTTP/1.0", "A: b") == PARSE_DONE);
+	CHECK(request("GET / HTTP/1.0", "Transfer-Encoding: chunked") == PARSE_BAD);
+}
+
+static enum framing framing(const char *text, bool to_head)
+{
+	auto_head struct http_head head;
+
+	CHECK(http_parse_response(text, strlen(text), to_head, &head) == PARSE_DONE);
+	return head.framing;
+}
+
+static void responses_are_framed(void)
+{
+	CHECK(framing("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", false) == BODY_LENGTH);
+	CHECK(framing("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", true) == BODY_NONE);
+	CHECK(framing("HTTP/1.1 304 Same\r\nContent-Length: 5\r\n\r\n", false) == BODY_NONE);
+	CHECK(framing("HTTP/1.0 200\n\n", false) == BODY_UNTIL_CLOSE);
+}
+
+/* The size of a chunk, or -1. */
+static int64_t chunk_size(const char *line)
+{
+	struct http_body body = { BODY_CHUNKED };
+	size_t used;
+
+	return http_body_line(&body, line, strlen(line), &used) == PARSE_DONE ? (int64_t)body.left
+	                                                                      : -1;
+}
+
+static void chunk_sizes(void)
+{
+	static const char *const bad[] = { "\r\n",       "1\n",
+		                           "-1\r\n",     "0x1\r\n",
+		                           " 1\r\n",     "1 2\r\n",
+		                           "1;a\rb\r\n", "10000000000000001\r\n" };
+
+	CHECK(chunk_size("00aF\r\n") == 175 && chunk_size("1 ;a=b\r\n") == 1);
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		CHECK(chunk_size(bad[i]) == -1);
+}
+
+static void base64(void)
+{
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf bytes = { 0 };
+
+	for (size_t len = 1; len <= 3; len++)
+		base64_encode(&text, "foo", len);
+	CHECK_TEXT(text.data, "Zg==Zm8=Zm9v");
+	CHECK(base64_decode(&bytes, "Zm9v\nYg==", 9) && streq(bytes.data, "foob"));
+	CHECK(!base64_decode(&bytes, "Zg==Zg==", 8) && !base64_decode(&bytes, "Z g", 3));
+}
+
+static void scrubbing_holds_however_the_stream_is_cut(void)
+{
+	const char *text = "aab aaab/+ \"aab\\/+\" aab%2F%2B aab/";
+
+	for (int round = 0; round < 2000; round++) {
+		struct scrubber scrubber = { 0 };
+		auto_buf struct buf all = { 0 };
+		auto_buf struct buf clean = { 0 };
+
+		scrub_add(&scrubber, "aab/+");
+		for (size_t at = 0, size; text[at]; at += size) {
+			size = 1 + random_below((uint32_t)strnlen(text + at, 7));
+			scrub_feed(&scrubber, text + at, size, &clean);
+			buf_add(&all, clean.data, clean.len);
+		}
+		CHECK_TEXT(all.data, "aab a***** \"******\" ********* ");
+		CHECK_TEXT(scrubber.held.data, "aab/");
+		scrub_free(&scrubber);
+	}
+}
+
+static bool proxied(const char *exceptions, const char *host)
+{
+	struct upstream upstream = { .proxy = { "proxy.test", 3128 }, .exceptions = exceptions };
+	struct endpoint to;
+
+	CHECK(endpoint_parse(host, strlen(host), &to));
+	return upstream_serves(&upstream, &to);
+}
+
+static void no_proxy(void)
+{
+	CHECK(proxied(NULL, "a.test:443") && proxied(",", "a.test:443") &&
+	      !proxied("*", "a.test:443"));
+	CHECK(!proxied("x, A.test", "w.a.test:443") && proxied("a.test", "xa.test:443"));
+	CHECK(!proxied("*.a.test:80", "w.a.test:80") && proxied(".a.test:80", "w.a.test:443"));
+	CHECK(!proxied("10.0.0.0/8", "10.1.1.1:80") && proxied("10.0.0.0/8", "11.1.1.1:80"));
+}
+
+int main(void)
+{
+	RUN(first_bytes);
+	RUN(hellos);
+	RUN(ambiguous_requests_are_refused);
+	RUN(responses_are_framed);
+	RUN(chunk_sizes);
+	RUN(base64);
+	RUN(scrubbing_holds_however_the_stream_is_cut);
+	RUN(no_proxy);
+	return checks_failed > 0;
+}
