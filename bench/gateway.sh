@@ -1,25 +1,16 @@
 #!/bin/bash
 # The gateway beside a direct connection and tinyproxy, against nginx on loopback: a 1 GiB download,
-# the time to the first byte, and what a rule costs. The contenders take turns, ROUNDS times.
+# the time to the first byte, and what rules cost. The contenders take turns.
 set -euo pipefail
-top=$(cd "$(dirname "$0")/.." && pwd)
 
-if [[ ${1:-} != --isolated ]]; then
-	stage=$(mktemp -d /tmp/sbx-bench.XXXXXX)
-	trap 'rm -rf "$stage"' EXIT
-	mkdir "$stage"/{bench,home,home/work,net}
-	cp "$0" "$top/build/bench/rule-cost" "$stage/bench"
-	cp "$top/sbx" "$top/tests/net/servers.bash" "$stage"
-	user=$(id -u)
-	((user != 0)) || chown -R "$((user = 54321))" "$stage"
-	env -i PATH="$stage:/usr/local/bin:/usr/bin:/bin:/usr/sbin" HOME="$stage/home" ROUNDS="${ROUNDS:-5}" \
-		"$top/tests/isolate" "$user" "$stage/bench/gateway.sh" --isolated
+TURNS=5 NET=$HOME/net
+mkdir "$NET" "$HOME/work"
+# shellcheck source=tests/net/servers.bash
+. "$SOURCE/tests/net/servers.bash"
+if ! type nginx tinyproxy >/dev/null; then
+	echo "skipped: it needs nginx and tinyproxy"
 	exit
 fi
-
-NET=$top/net
-# shellcheck source=tests/net/servers.bash
-. "$top/servers.bash"
 trap stop_servers EXIT
 cd "$NET"
 mkdir www
@@ -61,7 +52,7 @@ compare() {
 	local title=$1 scale=$2 url=$3 field=$4 names=(direct tinyproxy relayed inspected secret) name
 	shift 4
 	rm -f "$NET"/*.times
-	for ((round = 0; round < ROUNDS; round++)); do
+	for ((round = 0; round < TURNS; round++)); do
 		for name in "${names[@]}"; do
 			contender "$name" -o /dev/null -w "%{$field}\n" "$@" "$url" >>"$NET/$name.times"
 		done
@@ -83,4 +74,9 @@ for scheme in http https; do
 		time_starttransfer -H 'Connection: close' --no-sessionid
 done
 compare 'first byte on a kept connection over https, ms' 1000 'https://a.test/small?[1-300]' time_starttransfer
-"$top/bench/rule-cost"
+rule-cost
+
+echo 'starting /bin/true'
+race 200 sbx . sbx -- /bin/true \
+	::: 'an unused allowlist' . sbx --allow a.test -- /bin/true \
+	::: 'unused URL rules' . sbx --allow https://a.test -- /bin/true

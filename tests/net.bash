@@ -8,6 +8,8 @@ load net/servers
 
 net_setup_file() {
 	export NET=$BATS_FILE_TMPDIR
+	touch "$NET/pids"
+	command -v nginx >/dev/null || return 0
 	mkdir "$NET/www"
 	cd "$NET" || return
 	echo hello >www/hello
@@ -26,6 +28,7 @@ net_setup_file() {
 
 net_setup() {
 	common_setup
+	needs nginx
 	cp "$NET/ca.pem" "$SOURCE"/tests/net/* .
 	truncate -s 0 "$NET"/{resolver,requests,access}.log
 }
