@@ -161,7 +161,7 @@ enum parse http_parse_response(const char *bytes, size_t len, bool to_head, stru
 		return result;
 
 	const char *version = strsep(&line, " "), *code = strsep(&line, " ");
-	if (!code || !read_version(version, head) || strlen(code) != 3 ||
+	if (!version || !code || !read_version(version, head) || strlen(code) != 3 ||
 	    !parse_decimal(code, 3, 999, &status) || status < 100)
 		return bad(head, "its first line is not HTTP/1.1 STATUS");
 	head->status = (unsigned)status;
