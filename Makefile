@@ -1,22 +1,35 @@
 VERSION = 0.1.0
 
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-MANDIR ?= $(PREFIX)/share/man
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 BUILD ?= build
 
+# In a cross-build CC and PKG_CONFIG serve the target, and these the programs that the build runs.
+TARGET := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ifeq ($(TARGET),$(shell uname -m))
+CC_FOR_BUILD ?= $(CC)
+PKG_CONFIG_FOR_BUILD ?= $(PKG_CONFIG)
+else
+CC_FOR_BUILD ?= cc
+PKG_CONFIG_FOR_BUILD ?= env -u PKG_CONFIG_PATH -u PKG_CONFIG_LIBDIR -u PKG_CONFIG_SYSROOT_DIR pkg-config
+endif
+
 PACKAGES = inih jansson libmd libnl-3.0
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
 	-Wwrite-strings -Wvla -Wno-missing-field-initializers
-SBX_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -iquote . -iquote $(BUILD) \
+DIALECT = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DTARGET='"$(TARGET)"' -iquote .
+SBX_CPPFLAGS := $(DIALECT) -iquote $(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
 SBX_CFLAGS = $(WARNINGS) $(if $(WERROR),-Werror) -fPIE -fstack-protector-strong -pthread \
 	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) \
 	$(CFLAGS)
 SBX_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+# STATIC=1 links in everything but glibc, which loads the host's name services in any case.
+ifeq ($(STATIC),1)
+LIBS := -Wl,-Bstatic $(filter-out -lpthread -lm -ldl,$(shell $(PKG_CONFIG) --static --libs $(PACKAGES))) \
+	-Wl,-Bdynamic
+endif
 
 # A file named *.gen.c is a program run at build time; its output is $(BUILD)/*.inc.
 GENERATORS = $(wildcard */*.gen.c)
@@ -31,12 +44,22 @@ FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
 C_FILES = $(wildcard *.[ch] $(foreach dir,cmd work run fs net confine policy base tests bench,\
 	$(dir)/*.[ch] $(dir)/*/*.[ch]))
-SCRIPTS = $(shell grep -rlIE '^.!/(usr/)?bin/(env )?(sh|bash|bats)' .ci bootstrap tools tests bench)
+SCRIPTS = $(shell grep -rlIE '^.!/(usr/)?bin/(env )?(sh|bash|bats)' .ci bootstrap tools tests bench \
+	packaging)
 
 all: sbx
 
-sbx: $(BUILD)/sbx.o $(OBJECTS)
-	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -o $@ $^ $(LIBS)
+sbx: $(BUILD)/sbx
+	cp -f $< $@
+
+$(BUILD)/sbx: $(BUILD)/sbx.o $(OBJECTS) $(if $(STATIC),$(BUILD)/static-$(STATIC))
+	@rm -f $(filter-out $^,$(BUILD)/static-0 $(BUILD)/static-1)
+	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
+
+# Naming STATIC links again if need be. Leaving it out does not, so that 'make install' keeps it.
+$(BUILD)/static-0 $(BUILD)/static-1:
+	@mkdir -p $(@D)
+	@touch $@
 
 $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	@mkdir -p $(@D)
@@ -44,8 +67,8 @@ $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 
 $(BUILD)/%.inc: %.gen.c
 	@mkdir -p $(@D)
-	$(CC) $(SBX_CPPFLAGS) $(SBX_CFLAGS) $(shell $(PKG_CONFIG) --cflags libseccomp) -MMD -MP -MT $@ \
-		-MF $(@:.inc=.d) -o $(@:.inc=.gen) $< $(shell $(PKG_CONFIG) --libs libseccomp)
+	$(CC_FOR_BUILD) $(DIALECT) $(WARNINGS) $(if $(WERROR),-Werror) -MMD -MP -MT $@ -MF $(@:.inc=.d) \
+		-o $(@:.inc=.gen) $< $(shell $(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
 	$(@:.inc=.gen) >$@
 
 $(BUILD)/profiles.inc: tools/embed profiles $(wildcard profiles/*.ini)
@@ -68,6 +91,10 @@ test-programs: sbx $(TEST_PROGRAMS)
 test: test-programs
 	tests/run $(TESTS)
 
+# The core of the tests, or TESTS, on older kernels under qemu. KERNELS names the series.
+test-kernels: test-programs
+	tests/vm/run $(TESTS)
+
 # BENCH names the benchmarks to run, for example BENCH=startup.
 bench: sbx $(BENCH_PROGRAMS)
 	bench/run $(BENCH)
@@ -83,7 +110,8 @@ fuzz:
 lint: $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES)))
 	clang-format --dry-run --Werror $(C_FILES)
 	tools/check-includes
-	shellcheck -x $(SCRIPTS) $(wildcard tests/*.bash tests/*/*.bash bench/*.bash)
+	shellcheck -x $(SCRIPTS) $(wildcard tests/*.bash tests/*/*.bash bench/*.bash \
+		packaging/*.bash packaging/*/*.bash)
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
 $(BUILD)/%.tidy: %.c .clang-tidy | $(GENERATED)
@@ -94,20 +122,12 @@ $(BUILD)/%.tidy: %.c .clang-tidy | $(GENERATED)
 format:
 	clang-format -i $(C_FILES)
 
-install: sbx
-	install -D -m 755 sbx $(DESTDIR)$(BINDIR)/sbx
-	install -D -m 644 man/sbx.1 $(DESTDIR)$(MANDIR)/man1/sbx.1
-	install -D -m 644 man/sbx-profile.5 $(DESTDIR)$(MANDIR)/man5/sbx-profile.5
-
-uninstall:
-	rm -f $(DESTDIR)$(BINDIR)/sbx $(DESTDIR)$(MANDIR)/man1/sbx.1 \
-		$(DESTDIR)$(MANDIR)/man5/sbx-profile.5
-
 clean:
 	rm -rf $(BUILD) sbx
 
+include packaging/install.mk
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 
-.PHONY: all test test-programs bench fuzz fuzzers lint format install uninstall clean
+.PHONY: all test test-kernels test-programs bench fuzz fuzzers lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED)

@@ -1,10 +1,19 @@
-/* What the filter generators share. They run at build time and print C. */
+/*
+ * What the filter generators share. They run at build time, on the build machine, and print C for
+ * TARGET. libseccomp translates a call from the one to the other by its name. Every other constant
+ * comes from the build machine's headers, so only architectures that agree on them are known here.
+ */
 #pragma once
 
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 
 #include "base/common.h"
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#error "sbx builds on x86-64 and aarch64 only"
+#endif
 
 static inline void must(int result, const char *what)
 {
@@ -15,18 +24,32 @@ static inline void must(int result, const char *what)
 	}
 }
 
+static inline uint32_t target(void)
+{
+	uint32_t known = streq(TARGET, "x86_64")    ? SCMP_ARCH_X86_64
+	                 : streq(TARGET, "aarch64") ? SCMP_ARCH_AARCH64
+	                                            : 0;
+
+	must(known ? 0 : -ENOTSUP, "there are lists of calls for x86_64 and aarch64, not " TARGET);
+	return known;
+}
+
 /* A filter laid out as a tree, which the kernel loads four times faster than a list. */
 static inline scmp_filter_ctx new_filter(uint32_t default_action)
 {
 	scmp_filter_ctx filter = seccomp_init(default_action);
 
 	must(filter ? 0 : -ENOMEM, "seccomp_init");
+	if (target() != seccomp_arch_native()) {
+		must(seccomp_arch_add(filter, target()), TARGET);
+		must(seccomp_arch_remove(filter, SCMP_ARCH_NATIVE), TARGET);
+	}
 	must(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "optimize");
 	must(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "badarch");
 	return filter;
 }
 
-/* Give `action` to each of the calls in `names`, between spaces, that this architecture has. */
+/* Give `action` to each of the calls in `names`, between spaces, that the target has. */
 static inline void add_calls(scmp_filter_ctx filter, uint32_t action, const char *names)
 {
 	char *copy = strdup(names);
@@ -35,7 +58,7 @@ static inline void add_calls(scmp_filter_ctx filter, uint32_t action, const char
 		int call = seccomp_syscall_resolve_name(name);
 
 		must(call == __NR_SCMP_ERROR ? -ENOSYS : 0, name);
-		if (call >= 0)
+		if (seccomp_syscall_resolve_name_arch(target(), name) >= 0)
 			must(seccomp_rule_add(filter, action, call, 0), name);
 	}
 	free(copy);
@@ -44,8 +67,31 @@ static inline void add_calls(scmp_filter_ctx filter, uint32_t action, const char
 /* Compare an int argument, whose upper 32 bits the kernel ignores. */
 #define INT_ARG_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, 0xffffffff, (uint32_t)(value))
 
-/* Print the filter as `static const struct sock_filter NAME[]`, and release it. */
-static inline void print_filter(scmp_filter_ctx filter, const char *name)
+static inline void print_step(struct sock_filter step)
+{
+	printf("\t{ 0x%x, %u, %u, 0x%x },\n", step.code, step.jt, step.jf, step.k);
+}
+
+#define STEP(...) print_step((struct sock_filter)BPF_JUMP(__VA_ARGS__))
+
+/* Allow these calls, and let any other go on to the steps that follow. */
+static inline void print_allowances(const int *numbers, size_t count)
+{
+	must(count < UINT8_MAX - 2 ? 0 : -E2BIG, "calls given by number");
+	STEP(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
+	STEP(BPF_JMP | BPF_JEQ | BPF_K, target(), 0, count + 2);
+	STEP(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
+	for (size_t i = 0; i < count; i++)
+		STEP(BPF_JMP | BPF_JEQ | BPF_K, numbers[i], count - 1 - i, i == count - 1);
+	STEP(BPF_RET | BPF_K, SCMP_ACT_ALLOW, 0, 0);
+}
+
+/*
+ * Print the filter as `static const struct sock_filter NAME[]`, and release it. It also allows
+ * `numbers`: calls too new for libseccomp to name, and so to translate.
+ */
+static inline void print_filter_allowing(scmp_filter_ctx filter, const char *name,
+                                         const int *numbers, size_t count)
 {
 	FILE *compiled = tmpfile();
 	struct sock_filter step;
@@ -53,9 +99,16 @@ static inline void print_filter(scmp_filter_ctx filter, const char *name)
 	must(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -errno, name);
 	must(fseek(compiled, 0, SEEK_SET), name);
 	printf("static const struct sock_filter %s[] = {\n", name);
+	if (count)
+		print_allowances(numbers, count);
 	while (fread(&step, sizeof(step), 1, compiled) == 1)
-		printf("\t{ 0x%x, %u, %u, 0x%x },\n", step.code, step.jt, step.jf, step.k);
+		print_step(step);
 	printf("};\n");
 	fclose(compiled);
 	seccomp_release(filter);
+}
+
+static inline void print_filter(scmp_filter_ctx filter, const char *name)
+{
+	print_filter_allowing(filter, name, NULL, 0);
 }
