@@ -96,11 +96,8 @@ static void print_calls(void)
 
 	for (size_t i = 0; i < ARRAY_LEN(allowed); i++)
 		add_calls(filter, SCMP_ACT_ALLOW, allowed[i]);
-	for (size_t i = 0; i < ARRAY_LEN(allowed_numbers); i++)
-		must(seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_numbers[i], 0),
-		     "a newer call");
 	add_calls(filter, SCMP_ACT_ERRNO(EPERM), privileged);
-	print_filter(filter, "calls_filter");
+	print_filter_allowing(filter, "calls_filter", allowed_numbers, ARRAY_LEN(allowed_numbers));
 }
 
 static void refuse_other_sockets(scmp_filter_ctx filter, int call)
