@@ -10,11 +10,13 @@
 #define REPEATS_MAX 20
 #define FOLD_MS 1000
 /* Past this much of one kind of event, only totals are kept, and written at the end. */
-#define KIND_BYTES_MAX (2 << 20)
+#define KIND_BYTES_MAX (4 << 20)
 #define TOTALS_MAX 1000
 
-static const char *const counters[] = { "count", "sent", "received", "ms" };
-static const char *const kept_in_totals[] = { "host", "port", "verdict", "action", "limit" };
+static const char *const counters[] = { "count", "sent", "received" };
+static const char *const kept_in_totals[] = {
+	"host", "port", "verdict", "closed", "action", "limit"
+};
 
 /* Each kind has its own allowance, so that a flood of one cannot push out another. */
 struct kind {

@@ -1,0 +1,14 @@
+/* Keeping credentials out of what is stored. */
+#pragma once
+
+#include "base/mem.h"
+
+#define REDACTED "***"
+
+/* Whether a variable, option, header or file of this name is likely to hold a credential. */
+bool name_suggests_secret(const char *name, size_t len);
+/*
+ * `text` without the `known` values, the user, password and query of any URL, and what follows a
+ * name that suggests a secret. The caller frees it.
+ */
+char *redact(const char *text, const strings *known);

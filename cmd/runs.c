@@ -1,0 +1,95 @@
+/* Finding the run that an operand means. */
+#include "cmd/runs.h"
+
+#include "base/err.h"
+#include "base/units.h"
+#include "policy/implied.h"
+
+const char *run_label(const struct stored *run)
+{
+	const char *name = record_text(run->start, "name");
+
+	return *name ? name : run->id;
+}
+
+uint64_t duration_option(const struct invocation *invocation, const char *name, uint64_t otherwise)
+{
+	const char *text = option_value(invocation, name);
+
+	if (text && !parse_duration(text, &otherwise))
+		die("--%s: '%.200s' is not valid; give " DURATION_FORM, name, text);
+	return otherwise;
+}
+
+static bool open_latest(const strings *ids, const char *field, const char *value,
+                        struct stored *run)
+{
+	json_auto_t *wanted = json_text(value);
+
+	vec_each(id, ids) {
+		if (stored_open(run, *id) && json_equal(json_object_get(run->start, field), wanted))
+			return true;
+		stored_close(run);
+	}
+	return false;
+}
+
+static void open_named(const strings *ids, const char *word, struct stored *run)
+{
+	if (!strings_contain(ids, word)) {
+		if (!open_latest(ids, "name", word, run))
+			die("no run has the id or name '%.200s'; 'sbx list --all' shows them",
+			    word);
+	} else if (!stored_open(run, word)) {
+		die("cannot read the receipt of %s: %s", word,
+		    errno == ENOTSUP   ? "it is from a newer sbx; upgrade this one"
+		    : errno == EBADMSG ? "it has no start record; the disk may have been full"
+		                       : strerror(errno));
+	}
+}
+
+void open_run(const struct invocation *invocation, const char *word, struct stored *run)
+{
+	auto_ids strings ids = archive_ids();
+	struct policy here = { 0 };
+
+	if (word) {
+		open_named(&ids, word, run);
+		return;
+	}
+	find_workspace(&here, invocation->request.workspace);
+	if (!open_latest(&ids, "workspace", here.workspace, run))
+		die("no run in '%s' is on record; 'sbx list --all' shows those elsewhere",
+		    here.workspace);
+}
+
+static const char *only_live(const strings *ids)
+{
+	const char *found = NULL;
+
+	vec_each(id, ids) {
+		if (!archive_is_live(*id))
+			continue;
+		if (found)
+			die("several runs are going; name one of those in 'sbx list'");
+		found = *id;
+	}
+	if (!found)
+		die("no run is going");
+	return found;
+}
+
+int open_live_run(const char *word, struct stored *run, pid_t *pid)
+{
+	auto_ids strings ids = archive_ids();
+
+	open_named(&ids, word ? word : only_live(&ids), run);
+
+	int supervisor = stored_supervisor(run, pid);
+	if (supervisor < 0 && archive_is_live(run->id))
+		die("the run %s is in another container or on another machine; try there",
+		    run_label(run));
+	if (supervisor < 0)
+		die("the run %s has ended; 'sbx log %s' tells how", run_label(run), run_label(run));
+	return supervisor;
+}

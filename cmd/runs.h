@@ -1,0 +1,27 @@
+/* What the commands about past and live runs share. */
+#pragma once
+
+#include "cmd/cmd.h"
+#include "run/archive.h"
+
+/* Open the latest run with this id or name, or, for NULL, the workspace's latest. Dies if none. */
+void open_run(const struct invocation *invocation, const char *word, struct stored *run);
+/* The same for a live run, where NULL means the only one. Returns a pidfd for its supervisor. */
+int open_live_run(const char *word, struct stored *run, pid_t *pid);
+/* Its name, or else its id. */
+const char *run_label(const struct stored *run);
+/* The value of a DURATION option, in milliseconds. Dies if it is not one. */
+uint64_t duration_option(const struct invocation *invocation, const char *name, uint64_t otherwise);
+
+/* These describe records for people. The caller frees the text. */
+char *command_text(const json_t *start);
+char *record_subject(const json_t *record);
+char *record_detail(const json_t *record);
+/* The first word of a record's line: its verdict, or its kind. */
+const char *record_label(const json_t *record);
+/* One line, with the local time. */
+void print_record(const json_t *record);
+void print_start(const struct stored *run);
+
+extern const struct command log_command, list_command, stop_command, clean_command, grant_command,
+	watch_command, learn_command, check_command;

@@ -1,0 +1,44 @@
+/* sbx stop: end a live run, and wait for it. */
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "base/err.h"
+#include "cmd/runs.h"
+#include "run/unattended.h"
+
+/* After the grace, the supervisor still has its reports to write. */
+#define PATIENCE_MS (GRACE_MS + 25000)
+
+static void send_signal(int supervisor, int signal)
+{
+	if (syscall(SYS_pidfd_send_signal, supervisor, signal, NULL, 0) < 0 && errno != ESRCH)
+		die_errno("cannot signal the run");
+}
+
+static bool ends_within(int supervisor, int ms)
+{
+	return poll(&(struct pollfd){ supervisor, POLLIN }, 1, ms) > 0;
+}
+
+static int stop_main(struct invocation *invocation)
+{
+	auto_stored struct stored run = { 0 };
+	pid_t pid;
+	auto_close int supervisor = open_live_run(invocation->operands[0], &run, &pid);
+
+	send_signal(supervisor, STOP_SIGNAL);
+	/* It may be suspended, and a command that stops itself can suspend it again. */
+	for (int waited = 0; waited < PATIENCE_MS; waited += 200) {
+		if (ends_within(supervisor, 200))
+			return 0;
+		send_signal(supervisor, SIGCONT);
+	}
+	say("the supervisor of %s does not answer, so it is killed with its sandbox",
+	    run_label(&run));
+	send_signal(supervisor, SIGKILL);
+	return !ends_within(supervisor, GRACE_MS);
+}
+
+const struct command stop_command = {
+	"stop", stop_main, 0, 0, 1, "[RUN]", "end a live run: TERM, then KILL 5 s later",
+};

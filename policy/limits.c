@@ -1,0 +1,74 @@
+/* The [limits] section. Pure. */
+#include "policy/limits.h"
+
+#include "base/units.h"
+#include "policy.h"
+
+/* The kernel has no more process ids than this. */
+#define PROCESSES_MAX 4194303
+
+static bool parse_count(const char *text, uint64_t *count)
+{
+	*count = strtoull(text, NULL, 10);
+	return !text[strspn(text, "0123456789")] && *count && *count <= PROCESSES_MAX;
+}
+
+static const struct form {
+	bool (*parse)(const char *, uint64_t *);
+	const char *description;
+	uint64_t least; /* what sbx itself needs, and far below any use */
+} forms[LIMIT_KINDS] = {
+	[LIMIT_TIMEOUT] = { parse_duration, DURATION_FORM },
+	[LIMIT_MEMORY] = { parse_size, SIZE_FORM, 4 << 20 },
+	[LIMIT_PROCESSES] = { parse_count, "a whole number from 1 to 4194303" },
+	[LIMIT_CPU_TIME] = { parse_duration, DURATION_FORM },
+	[LIMIT_FILE_SIZE] = { parse_size, SIZE_FORM },
+	[LIMIT_TMP_SIZE] = { parse_size, SIZE_FORM, 256 << 10 },
+	[LIMIT_UPLOAD] = { parse_size, SIZE_FORM },
+};
+
+static uint64_t read_amount(const struct setting *setting)
+{
+	const struct form *form = &forms[setting->key - limit_keys];
+	uint64_t amount;
+
+	if (strcasecmp(setting->value, "none") == 0)
+		return 0;
+	if (!form->parse(setting->value, &amount))
+		setting_die(setting, "'%.200s' is not valid; give %s, or none", setting->value,
+		            form->description);
+	if (amount < form->least)
+		setting_die(setting, "'%s' is too small to start a sandbox; give at least %s",
+		            setting->value, size_text(form->least).text);
+	return amount;
+}
+
+static void set_limit(struct policy *policy, const struct setting *setting)
+{
+	policy->limits[setting->key - limit_keys] =
+		(struct limit){ read_amount(setting), setting->value, setting->from };
+}
+
+static bool is_lower(const struct policy *policy, const struct setting *setting)
+{
+	uint64_t old = policy->limits[setting->key - limit_keys].amount;
+	uint64_t amount = read_amount(setting);
+
+	return !old || (amount && amount <= old);
+}
+
+const struct key limit_keys[] = {
+	[LIMIT_TIMEOUT] = { "timeout", "timeout", "DURATION", 0, set_limit, is_lower,
+	                    "end the run after this long, with status 124" },
+	[LIMIT_MEMORY] = { "memory", "memory", "SIZE", 0, set_limit, is_lower,
+	                   "bound the memory of all its processes together" },
+	[LIMIT_PROCESSES] = { "processes", "processes", "NUMBER", 0, set_limit, is_lower,
+	                      "bound its processes and threads" },
+	[LIMIT_CPU_TIME] = { "cpu-time", NULL, "DURATION", 0, set_limit, is_lower,
+	                     "bound the processor time of all its processes together" },
+	[LIMIT_FILE_SIZE] = { "file-size", NULL, "SIZE", 0, set_limit, is_lower,
+	                      "bound each file that it writes" },
+	[LIMIT_TMP_SIZE] = { "tmp-size", NULL, "SIZE", 0, set_limit, is_lower,
+	                     "bound /tmp and the other private folders together" },
+	{ 0 },
+};

@@ -1,0 +1,57 @@
+/*
+ * The folder of receipts, one ID.jsonl for each run. A run is alive while its supervisor holds a
+ * lock on its receipt, so there is no record to go stale and no process id on disk.
+ */
+#pragma once
+
+#include "base/fd.h"
+#include "base/json.h"
+
+#define ARCHIVE "receipts"
+/* Pruning keeps the newest receipts that fit both. */
+#define ARCHIVE_COUNT_MAX 2000
+#define ARCHIVE_BYTES_MAX (100 << 20)
+
+/* The folder as O_PATH, kept open; -1 with errno set if it is missing and cannot be made. */
+int archive_dir(bool create);
+
+/* In a supervisor. Its new, locked receipt, or -1. */
+int archive_create(const char *id);
+/* Hold `name` until exit. False if a live run holds it. */
+bool archive_claim_name(const char *name);
+
+/* Newest first. The caller frees the list and its strings with archive_ids_free(). */
+strings archive_ids(void);
+void archive_ids_free(strings *ids);
+#define auto_ids __attribute__((cleanup(archive_ids_free)))
+
+/* One receipt, open for reading. */
+struct stored {
+	char id[24];
+	FILE *file;
+	json_t *start; /* its first record */
+};
+
+/* False if it is missing, or has no `start` record that this sbx reads. */
+bool stored_open(struct stored *stored, const char *id);
+void stored_close(struct stored *stored);
+#define auto_stored __attribute__((cleanup(stored_close)))
+/* The next whole record, or NULL if there is none yet. Damaged lines are passed over. */
+json_t *stored_next(struct stored *stored);
+bool archive_is_live(const char *id);
+/* A pidfd for the run's supervisor, and its process id; -1 if it has ended or is out of sight. */
+int stored_supervisor(const struct stored *stored, pid_t *pid);
+
+struct freed {
+	size_t count;
+	uint64_t bytes;
+};
+
+/* Delete receipts of ended runs: those past the two bounds, and those older than `age_ms`. */
+struct freed archive_prune(uint64_t age_ms, bool dry_run);
+/* How long ago a run began. */
+uint64_t run_age_ms(const char *id);
+
+/* A field of a record: "" or 0 if it is missing. */
+const char *record_text(const json_t *record, const char *field);
+uint64_t record_number(const json_t *record, const char *field);
