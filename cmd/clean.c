@@ -2,6 +2,7 @@
 #include "base/err.h"
 #include "base/units.h"
 #include "cmd/runs.h"
+#include "run/control.h"
 #include "run/sweep.h"
 
 #define KEEP_MS (30 * 86400000ULL)
@@ -18,6 +19,8 @@ static int clean_main(struct invocation *invocation)
 		archive_prune(duration_option(invocation, "older-than", KEEP_MS), dry_run);
 	struct freed caches = sweep_caches(dry_run, print_cache);
 
+	if (!dry_run)
+		control_sweep();
 	print_line("%s %zu receipt%s and %zu cache%s: %s.", dry_run ? "Would remove" : "Removed",
 	           receipts.count, receipts.count == 1 ? "" : "s", caches.count,
 	           caches.count == 1 ? "" : "s", size_text(receipts.bytes + caches.bytes).text);

@@ -29,8 +29,8 @@ static void print_each(struct stored *run, void (*print)(const json_t *), bool f
 
 static void add_number(json_t *sum, const char *field, uint64_t amount)
 {
-	json_object_set_new(sum, field,
-	                    json_integer((json_int_t)(record_number(sum, field) + amount)));
+	amount += record_number(sum, field);
+	json_object_set_new(sum, field, json_integer((json_int_t)amount));
 }
 
 /* One row for each verdict and subject. The end of a connection brings its bytes to that row. */

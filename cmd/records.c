@@ -48,6 +48,8 @@ char *record_subject(const json_t *record)
 	if (is_event(record, "grant"))
 		return xasprintf("%s: %s", record_text(record, "action"),
 		                 record_text(record, "rule"));
+	if (is_event(record, "held"))
+		return xstrdup(record_text(record, "rule"));
 	if (!*host)
 		return xasprintf("%s %s", record_text(record, "action"),
 		                 record_text(record, "path"));
@@ -111,7 +113,9 @@ char *record_detail(const json_t *record)
 		         size_text(record_number(record, "received")).text);
 	if (record_number(record, "for_ms"))
 		add_part(&text, "for %s", duration_text(record_number(record, "for_ms")).text);
-	for (size_t i = 0; i < ARRAY_LEN(explanations) && !is_event(record, "grant"); i++) {
+	for (size_t i = 0;
+	     i < ARRAY_LEN(explanations) && !is_event(record, "grant") && !is_event(record, "held");
+	     i++) {
 		if (*record_text(record, explanations[i])) {
 			add_part(&text, "%s", record_text(record, explanations[i]));
 			break;

@@ -4,6 +4,7 @@
 #include "base/err.h"
 #include "base/units.h"
 #include "policy/implied.h"
+#include "run/control.h"
 
 const char *run_label(const struct stored *run)
 {
@@ -92,4 +93,40 @@ int open_live_run(const char *word, struct stored *run, pid_t *pid)
 	if (supervisor < 0)
 		die("the run %s has ended; 'sbx log %s' tells how", run_label(run), run_label(run));
 	return supervisor;
+}
+
+int call_live_run(const char *word, struct stored *run)
+{
+	pid_t pid;
+	auto_close int supervisor = open_live_run(word, run, &pid);
+	int socket = control_call(run->id, supervisor, pid);
+
+	if (socket < 0 && errno == ETIMEDOUT)
+		die("the run %s does not answer; if it is suspended, continue it first",
+		    run_label(run));
+	if (socket < 0)
+		die_errno("cannot reach the run %s", run_label(run));
+	return socket;
+}
+
+json_t *ask_run(int socket, json_t *request)
+{
+	json_t *reply = control_send(socket, request) ? control_receive(socket) : NULL;
+
+	json_decref(request);
+	if (!reply)
+		die("the run ended, or stopped answering");
+	return reply;
+}
+
+int run_reporting(const struct invocation *invocation, struct policy *policy,
+                  const struct run_part *part)
+{
+	/* The supervisor lets go of standard output. */
+	auto_close int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	int status = run_invocation(invocation, policy, (const struct run_part *[]){ part, NULL });
+
+	if (dup2(output, STDOUT_FILENO) < 0)
+		die_errno("cannot write to standard output");
+	return status;
 }

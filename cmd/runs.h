@@ -8,10 +8,18 @@
 void open_run(const struct invocation *invocation, const char *word, struct stored *run);
 /* The same for a live run, where NULL means the only one. Returns a pidfd for its supervisor. */
 int open_live_run(const char *word, struct stored *run, pid_t *pid);
+/* Connect to a live run's supervisor, and return the socket. */
+int call_live_run(const char *word, struct stored *run);
+/* Send a request and release it. The reply holds `error` if it was refused. Dies if none comes. */
+json_t *ask_run(int socket, json_t *request);
 /* Its name, or else its id. */
 const char *run_label(const struct stored *run);
 /* The value of a DURATION option, in milliseconds. Dies if it is not one. */
 uint64_t duration_option(const struct invocation *invocation, const char *name, uint64_t otherwise);
+
+/* Run with one more part, and have standard output again afterwards. */
+int run_reporting(const struct invocation *invocation, struct policy *policy,
+                  const struct run_part *part);
 
 /* These describe records for people. The caller frees the text. */
 char *command_text(const json_t *start);

@@ -70,5 +70,7 @@ const struct key limit_keys[] = {
 	                      "bound each file that it writes" },
 	[LIMIT_TMP_SIZE] = { "tmp-size", NULL, "SIZE", 0, set_limit, is_lower,
 	                     "bound /tmp and the other private folders together" },
+	[LIMIT_UPLOAD] = { "upload", NULL, "SIZE", 0, set_limit, is_lower,
+	                   "bound the bytes that leave through the gateway" },
 	{ 0 },
 };

@@ -63,9 +63,6 @@ const char *limit_method(enum limit_kind kind)
 {
 	static const char *const methods[LIMIT_KINDS] = {
 		[LIMIT_TIMEOUT] = "a timer: TERM, then KILL 5 s later",
-		[LIMIT_MEMORY] =
-			"a watchdog, for want of a delegated cgroup v2: a burst can overshoot "
-			"for some 10 ms, and kernel buffers are not counted",
 		[LIMIT_PROCESSES] = "RLIMIT_NPROC: exact",
 		[LIMIT_CPU_TIME] = "a watchdog: to some 10 ms for each processor",
 		[LIMIT_FILE_SIZE] = "RLIMIT_FSIZE: exact",
@@ -75,6 +72,9 @@ const char *limit_method(enum limit_kind kind)
 
 	if ((kind == LIMIT_MEMORY || kind == LIMIT_PROCESSES) && cgroup_available())
 		return "cgroup v2: exact";
+	if (kind == LIMIT_MEMORY)
+		return "a watchdog, for want of a delegated cgroup v2: it can be late by tens of "
+		       "milliseconds, and does not see kernel buffers or unmapped shared memory";
 	if (kind == LIMIT_PROCESSES && is_host_root())
 		return "a watchdog, since root is exempt from RLIMIT_NPROC: it counts every 100 ms";
 	return methods[kind];

@@ -58,6 +58,12 @@ static strings known_secrets(const struct policy *policy)
 		add_if_secret(&known, *entry);
 	vec_each(entry, &policy->env.set)
 		add_if_secret(&known, *entry);
+	vec_each(secret, &policy->net.secrets) {
+		const char *value = secret->source == SECRET_ENV ? getenv(secret->argument) : NULL;
+
+		if (value && strlen(value) >= SECRET_LEN_MIN)
+			vec_push(&known, value);
+	}
 	return known;
 }
 

@@ -3,76 +3,37 @@
 
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/remove.h"
 #include "fs/store.h"
 
-/* What lies deeper is moved to the top, so that no depth can use up the descriptors. */
-#define DEPTH_MAX 64
+/* Only the figure that is shown depends on this. */
+#define MEASURED_DEPTH_MAX 64
 
-struct removal {
-	int top;
-	bool dry_run;
-	uint64_t bytes;
-	unsigned moved;
-	int error;
-};
-
-static void remove_entry(struct removal *removal, int parent, const char *name, int depth);
-
-static void remove_contents(struct removal *removal, int parent, const char *name, int depth)
-{
-	auto_dir DIR *dir = list_beneath(parent, name);
-
-	for (struct dirent *entry; (entry = next_entry(dir));)
-		if (depth || !streq(entry->d_name, STORE_OWNER))
-			remove_entry(removal, dirfd(dir), entry->d_name, depth + 1);
-}
-
-static void move_to_top(struct removal *removal, int parent, const char *name)
-{
-	auto_free char *fresh = xasprintf("deep-%d-%u", getpid(), removal->moved++);
-
-	if (renameat(parent, name, removal->top, fresh) < 0)
-		removal->error = errno;
-}
-
-static void remove_entry(struct removal *removal, int parent, const char *name, int depth)
+static uint64_t measure(int parent, const char *name, int depth)
 {
 	struct stat st;
 
 	if (fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-		return;
-	/* Go's module cache, for one, is read-only. */
-	if (S_ISDIR(st.st_mode) && (st.st_mode & S_IRWXU) != S_IRWXU && !removal->dry_run &&
-	    fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
-		removal->error = errno;
-	if (S_ISDIR(st.st_mode) && depth == DEPTH_MAX) {
-		if (!removal->dry_run)
-			move_to_top(removal, parent, name);
-		return;
-	}
-	if (S_ISDIR(st.st_mode))
-		remove_contents(removal, parent, name, depth);
-	if (removal->dry_run || unlinkat(parent, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) == 0)
-		removal->bytes += (uint64_t)st.st_blocks * 512;
-	else
-		removal->error = errno;
+		return 0;
+
+	uint64_t bytes = (uint64_t)st.st_blocks * 512;
+	auto_dir DIR *dir = S_ISDIR(st.st_mode) && depth < MEASURED_DEPTH_MAX
+	                            ? list_beneath(parent, name)
+	                            : NULL;
+	for (struct dirent *entry; (entry = next_entry(dir));)
+		bytes += measure(dirfd(dir), entry->d_name, depth + 1);
+	return bytes;
 }
 
 /* The record of its owner goes last, so that an interrupted removal can be taken up again. */
-static struct removal remove_cache(int caches, const char *name, bool dry_run)
+static bool remove_cache(int caches, const char *name)
 {
-	auto_close int top = open_beneath(caches, name, O_PATH | O_DIRECTORY, 0);
-	struct removal removal = { top, dry_run };
-	unsigned moved;
+	auto_dir DIR *dir = list_beneath(caches, name);
 
-	do {
-		moved = removal.moved;
-		remove_contents(&removal, caches, name, 0);
-	} while (removal.moved != moved && !removal.error);
-	if (!dry_run && !removal.error &&
-	    (unlinkat(top, STORE_OWNER, 0) < 0 || unlinkat(caches, name, AT_REMOVEDIR) < 0))
-		removal.error = errno;
-	return removal;
+	for (struct dirent *entry; (entry = next_entry(dir));)
+		if (!streq(entry->d_name, STORE_OWNER) && !remove_tree(dirfd(dir), entry->d_name))
+			return false;
+	return remove_tree(caches, name);
 }
 
 static json_t *live_workspaces(void)
@@ -106,15 +67,15 @@ struct freed sweep_caches(bool dry_run, void (*each)(const char *workspace, uint
 		    access(owner, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR))
 			continue;
 
-		struct removal removal = remove_cache(dirfd(caches), entry->d_name, dry_run);
-		freed.bytes += removal.bytes;
-		if (removal.error) {
+		uint64_t bytes = measure(dirfd(caches), entry->d_name, 0);
+		if (!dry_run && !remove_cache(dirfd(caches), entry->d_name)) {
 			say("cannot remove all of '%s/%s': %s", own_dir_real(DIR_CACHE),
-			    entry->d_name, strerror(removal.error));
+			    entry->d_name, strerror(errno));
 			continue;
 		}
 		freed.count++;
-		each(owner, removal.bytes);
+		freed.bytes += bytes;
+		each(owner, bytes);
 	}
 	return freed;
 }

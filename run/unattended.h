@@ -7,12 +7,16 @@
 
 /* `sbx stop` sends this to a supervisor. */
 #define STOP_SIGNAL (SIGRTMAX - 2)
+/* `sbx grant` and `sbx watch` send this, to be called back. */
+#define CONTROL_SIGNAL (SIGRTMAX - 3)
 /* Between TERM and KILL. */
 #define GRACE_MS 5000
 
 /* First in the list, so that its `finish` sees the final status. */
 extern const struct run_part receipts_part;
 extern const struct run_part limits_part;
+/* Before the network's part, whose last events it must hear. */
+extern const struct run_part traffic_part;
 
 /* Name a limit that was reached, once: to the user, with `outcome`, and in the receipt. */
 void limit_reached(const struct run *run, enum limit_kind kind, const char *outcome);

@@ -94,7 +94,7 @@ method_of() { sbx doctor --json | jq -r ".limits.$1"; }
 }
 
 @test "cpu-time adds up the whole tree, and waiting is free" {
-	run -137 sbx --set limits.cpu-time=600ms -c 'for _ in $(seq 40); do hog spin 100; done'
+	run -137 sbx --set limits.cpu-time=600ms -c 'seq 40 | xargs -I _ hog spin 100'
 	says 'raise it with --set limits.cpu-time='
 	reached cpu-time
 	(($(records 'select(.event == "exit") | .user_ms + .system_ms') >= 600))

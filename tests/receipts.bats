@@ -169,7 +169,8 @@ count_receipts() { find "$(receipts_dir)" -name '*.jsonl' | wc -l; }
 
 @test "damaged lines are passed over, and a newer version is refused" {
 	store 19b0000000000000
-	local file=$(receipts_dir)/19b0000000000000.jsonl
+	local file
+	file=$(receipts_dir)/19b0000000000000.jsonl
 	{ head -n 2 "$FIXTURE" && printf '\0\0\0\n[1]\n' && sed -n 3p "$FIXTURE" && printf '{"v":1,"ti'; } >"$file"
 	sbx log --json nightly | cmp - <(head -n 3 "$FIXTURE")
 	sed 's/"v":1/"v":2/' "$FIXTURE" >"$file"

@@ -1,0 +1,82 @@
+/* sbx check: try the [assert] lines in the real sandbox. */
+#include "base/err.h"
+#include "cmd/runs.h"
+#include "net/predict.h"
+#include "policy/report.h"
+#include "run/trial.h"
+
+static void print_rule(const struct policy *policy, const struct assertion *assertion, bool allowed)
+{
+	struct answer answer = { 0 };
+
+	if (assertion->kind == ASSERT_READ || assertion->kind == ASSERT_WRITE) {
+		answer = policy_answer(policy, assertion->target, assertion->kind == ASSERT_WRITE);
+	} else {
+		struct prediction prediction =
+			assertion->method
+				? predict_request(policy, assertion->method, assertion->target)
+				: predict_connection(policy, assertion->target);
+		const struct ruling *ruling = &prediction.ruling;
+
+		answer = (struct answer){ ruling->allowed, prediction.reason,
+			                  ruling->fix_key ? fix_flag(ruling->fix_key, ruling->fix)
+			                                  : NULL };
+	}
+	print_line("        it was %s%s: %s", allowed ? "allowed" : "refused",
+	           answer.allowed == allowed ? "" : ", though the rules say otherwise",
+	           answer.reason);
+	if (answer.fix && !allowed)
+		print_line("        fix: %s", answer.fix);
+	free(answer.reason);
+	free(answer.fix);
+}
+
+static bool report(const struct policy *policy, size_t index, bool failures_only)
+{
+	const struct assertion *assertion = &policy->assertions.at[index];
+	struct trial trial = trial_result(policy, index);
+	bool allowed = trial.outcome == TRIAL_ALLOWED;
+	bool holds = trial.outcome == TRIAL_PRIVATE || allowed == assertion->allowed;
+	auto_free char *from = origin_text(&assertion->from);
+
+	if (trial.outcome == TRIAL_NOT_MADE)
+		die("the sandbox ended before it had tried %s", from);
+	if (!holds || !failures_only)
+		print_line("%-7s %s = %s  (%s%s%s)", holds ? "ok" : "FAILED",
+		           assertion->allowed ? "allowed" : "refused", assertion->text, from,
+		           trial.remark ? "; " : "", trial.remark ? trial.remark : "");
+	if (!holds)
+		print_rule(policy, assertion, allowed);
+	return holds;
+}
+
+static int check_main(struct invocation *invocation)
+{
+	static char *label[] = { (char *)"sbx", (char *)"check", NULL };
+	struct policy *policy = policy_load(&invocation->request);
+	bool failures_only = quiet;
+	size_t failed = 0;
+
+	if (!policy->assertions.len)
+		die("there is nothing to check; add a line such as 'refused = read ~/.ssh' under "
+		    "[assert] in " PROJECT_PROFILE);
+	invocation->rest = label;
+	/* Refusals are expected here, so the usual hints about them would mislead. */
+	quiet = true;
+	run_reporting(invocation, policy, &trial_part);
+	for (size_t i = 0; i < policy->assertions.len; i++)
+		failed += !report(policy, i, failures_only);
+	if (!failures_only)
+		print_line("%zu passed, %zu failed", policy->assertions.len - failed, failed);
+	return failed != 0;
+}
+
+const struct command check_command = {
+	"check",
+	check_main,
+	TAKES_POLICY,
+	0,
+	0,
+	"[OPTIONS]",
+	"try the profile's [assert] lines in the real sandbox",
+};

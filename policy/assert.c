@@ -1,0 +1,88 @@
+/* The [assert] section. Pure. */
+#include "policy/assert.h"
+
+#include "base/dirs.h"
+#include "policy.h"
+#include "policy/expand.h"
+
+#define BLANKS " \t"
+#define ASSERTIONS_MAX 10000
+
+/* The first word, with `text` moved to the next. */
+static char *take_word(const char **text)
+{
+	size_t len = strcspn(*text, BLANKS);
+	char *word = xstrndup(*text, len);
+
+	*text += len + strspn(*text + len, BLANKS);
+	return word;
+}
+
+static const char *read_path(const struct policy *policy, const struct setting *setting,
+                             const char *text)
+{
+	auto_free char *path = unquote(text);
+	const char *in_home = streq(path, "~") ? "" : skip_prefix(path, "~/");
+
+	/* Each of these would name a file that is not there, and so be refused whatever the policy.
+	 */
+	if ((*path == '~' && !in_home) || *path == '$')
+		setting_die(setting, "'%.200s': only ~/ and ${NAME} expand", path);
+	if (strpbrk(path, "*?"))
+		setting_die(setting, "'%.200s' has a wildcard; name one path to a line", path);
+	return in_home ? path_join(home_dir(), in_home) : path_join(policy->workspace, path);
+}
+
+static bool is_url(const char *text)
+{
+	struct endpoint to;
+	struct url url;
+
+	return !strpbrk(text, BLANKS) && url_split(text, &url) &&
+	       endpoint_parse(url.authority, url.authority_len, &to);
+}
+
+static bool read_target(const struct policy *policy, const struct setting *setting,
+                        struct assertion *assertion)
+{
+	const char *rest = setting->value;
+	auto_free char *verb = take_word(&rest);
+	struct endpoint to;
+
+	if (*rest && (streq(verb, "read") || streq(verb, "write"))) {
+		assertion->kind = streq(verb, "read") ? ASSERT_READ : ASSERT_WRITE;
+		assertion->target = read_path(policy, setting, rest);
+		return true;
+	}
+	assertion->kind = streq(verb, "request") ? ASSERT_REQUEST : ASSERT_CONNECT;
+	assertion->method = assertion->kind == ASSERT_REQUEST ? take_word(&rest) : NULL;
+	assertion->target = rest;
+	if (assertion->method)
+		return is_url(rest);
+	return streq(verb, "connect") && endpoint_parse(rest, strlen(rest), &to);
+}
+
+static void add_assertion(struct policy *policy, const struct setting *setting)
+{
+	struct assertion assertion = { .allowed = setting->key->variant,
+		                       .text = setting->value,
+		                       .from = setting->from };
+
+	if (!read_target(policy, setting, &assertion))
+		setting_die(
+			setting,
+			"'%.200s' is not valid; write read PATH, write PATH, connect HOST:PORT or "
+			"request METHOD URL",
+			setting->value);
+	if (policy->assertions.len == ASSERTIONS_MAX)
+		setting_die(setting, "more than %d assertions", ASSERTIONS_MAX);
+	vec_push(&policy->assertions, assertion);
+}
+
+const struct key assert_keys[] = {
+	{ "allowed", NULL, "ACCESS", KEY_LIST, add_assertion, always_tightens,
+	  "what 'sbx check' must find allowed", true },
+	{ "refused", NULL, "ACCESS", KEY_LIST, add_assertion, always_tightens,
+	  "what 'sbx check' must find refused", false },
+	{ 0 },
+};

@@ -1,0 +1,30 @@
+/* What a run lacked, as profile lines. */
+#pragma once
+
+#include "run/run.h"
+
+struct lesson {
+	const char *section, *key;
+	const char *value;  /* a path is absolute */
+	const char *reason; /* foreign text */
+	/* Why it must stay commented out, or NULL if it is safe to propose. */
+	const char *warning;
+	/* For paths. */
+	const char *real;
+	mode_t type;
+	bool looked; /* it was only asked after */
+};
+
+typedef VEC(struct lesson) lessons;
+
+#define LESSONS_MAX 20000
+
+extern const struct run_part learn_part;
+
+/* After the run: one lesson for each path and host that was refused. */
+lessons *learn_results(void);
+
+/* Reduce them to the fewest sensible lines, in order, and mark those that are not safe. */
+void lessons_condense(const struct policy *policy, lessons *all);
+/* The text of a profile, without the lines that `known` has already. The caller frees it. */
+char *lessons_text(const struct policy *policy, const lessons *all, const char *known);
