@@ -307,7 +307,7 @@ char *lessons_text(const struct policy *policy, const lessons *all, const char *
 
 	/* What can be used as it stands comes first. */
 	for (size_t i = 0; i < 2 * all->len; i++) {
-		const struct lesson *lesson = &all->at[i % all->len];
+		const struct lesson *lesson = &all->at[i < all->len ? i : i - all->len];
 		auto_free char *line = line_of(policy, lesson);
 		auto_free char *whole = xasprintf("\n%s\n", line);
 

@@ -83,7 +83,7 @@ learn() { sbx learn --output learned.ini "$@"; }
 
 @test "hosts are learned with their ports, but not past a deny or into a private network" {
 	run learn --allow a.test --allow 'GET http://api.test:8080/v1/**' --deny b.test -c \
-		'for url in stranger.test a.test:8080 a.test b.test; do curl -s "$url"; done'
+		'curl -s stranger.test a.test:8080 a.test b.test'
 	cat learned.ini
 	[[ $(proposed) == 'allow = a.test:8080|allow = stranger.test' ]]
 	left_out 'allow = b.test'
