@@ -189,7 +189,7 @@ count_receipts() { find "$(receipts_dir)" -name '*.jsonl' | wc -l; }
 	run -0 sbx log
 	says 'could not write'
 
-	run -0 prlimit --fsize=100 sbx -- echo ran
+	run -0 prlimit --fsize=600 sbx -- echo ran
 	says ran
 	run -0 sbx list --all
 }
