@@ -1,10 +1,27 @@
 /* The entry point, and the table of subcommands. */
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "cmd/runs.h"
 
 const struct command *const commands[] = {
-	&run_command,   &explain_command, &why_command,      &profiles_command, &doctor_command,
-	&trust_command, &review_command,  &worktree_command, &hook_command,     &restore_command,
+	&run_command,
+	&explain_command,
+	&why_command,
+	&profiles_command,
+	&doctor_command,
+	&trust_command,
+	&review_command,
+	&worktree_command,
+	&hook_command,
+	&restore_command,
+	&log_command,
+	&list_command,
+	&stop_command,
+	&grant_command,
+	&watch_command,
+	&learn_command,
+	&check_command,
+	&clean_command,
 	NULL,
 };
 

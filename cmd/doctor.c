@@ -6,6 +6,7 @@
 #include "cmd/cmd.h"
 #include "confine/landlock.h"
 #include "run/probe.h"
+#include "run/unattended.h"
 
 #define REPORT_VERSION 1
 
@@ -49,9 +50,11 @@ static void print_json(const struct finding *findings, const char *kernel, const
 		                          "ok", finding->works, "error",
 		                          finding->error ? strerror(finding->error) : NULL, "cause",
 		                          finding->cause, "fix", json_strings(&finding->fix)));
-	json_print(json_pack("{s:i, s:b, s:o, s:i, s:o, s:o}", "v", REPORT_VERSION, "ok", works,
-	                     "kernel", json_text(kernel), "landlock_abi", landlock_abi(), "layers",
-	                     layers, "gaps", json_strings(gaps)));
+	json_print(json_pack("{s:i, s:b, s:o, s:i, s:o, s:o, s:{s:s, s:s}}", "v", REPORT_VERSION,
+	                     "ok", works, "kernel", json_text(kernel), "landlock_abi",
+	                     landlock_abi(), "layers", layers, "gaps", json_strings(gaps), "limits",
+	                     "memory", limit_method(LIMIT_MEMORY), "processes",
+	                     limit_method(LIMIT_PROCESSES)));
 }
 
 static void print_text(const struct finding *findings, const char *kernel, const strings *gaps,
@@ -72,6 +75,8 @@ static void print_text(const struct finding *findings, const char *kernel, const
 			print_line("    fix: %s", *line);
 		apparmor = apparmor || finding->needs_apparmor_profile;
 	}
+	print_line("limits.memory is held by %s", limit_method(LIMIT_MEMORY));
+	print_line("limits.processes is held by %s", limit_method(LIMIT_PROCESSES));
 	if (apparmor) {
 		auto_free char *profile = apparmor_profile();
 

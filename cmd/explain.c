@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "cmd/cmd.h"
 #include "policy/report.h"
+#include "run/unattended.h"
 
 static const char *text_of(const json_t *object, const char *name)
 {
@@ -53,6 +54,33 @@ static void print_settings(const json_t *list)
 	}
 }
 
+static json_t *report_limits(const struct policy *policy)
+{
+	json_t *list = json_array();
+
+	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
+		if (policy->limits[kind].amount)
+			json_array_append_new(list,
+			                      json_pack("{s:s, s:s, s:I, s:s}", "limit",
+			                                limit_keys[kind].name, "value",
+			                                policy->limits[kind].text, "amount",
+			                                (json_int_t)policy->limits[kind].amount,
+			                                "method", limit_method(kind)));
+	return list;
+}
+
+static void print_limits(const json_t *limits)
+{
+	if (json_array_size(limits))
+		puts("\nLimits, and what holds them on this host:");
+	for (size_t i = 0; i < json_array_size(limits); i++) {
+		const json_t *entry = json_array_get(limits, i);
+
+		print_line("  %-9s %-6s %s", text_of(entry, "limit"), text_of(entry, "value"),
+		           text_of(entry, "method"));
+	}
+}
+
 static int explain_main(struct invocation *invocation)
 {
 	struct policy *policy = policy_load(&invocation->request);
@@ -63,6 +91,7 @@ static int explain_main(struct invocation *invocation)
 	fs_plan(policy, &plan);
 
 	json_t *report = policy_report(policy);
+	json_object_set_new(report, "limits", report_limits(policy));
 	if (option_value(invocation, "json")) {
 		json_print(report);
 		return 0;
@@ -74,6 +103,7 @@ static int explain_main(struct invocation *invocation)
 		print_line("Profile:    %s", *profile);
 	print_paths(json_object_get(report, "paths"));
 	print_settings(json_object_get(report, "settings"));
+	print_limits(json_object_get(report, "limits"));
 	json_decref(report);
 	return 0;
 }

@@ -17,6 +17,7 @@ const struct option_row shared_options[] = {
 	{ "no-project-profile", NULL, "leave out the workspace's " PROJECT_PROFILE },
 	[FIRST_RUN_OPTION] = { "command", "STRING", "run STRING with sh", 'c' },
 	{ "name", "NAME", "name the run, for the commands that take a RUN" },
+	{ "log", "FILE", "copy the run's receipt to a file or a pipe" },
 	{ "keep-fd", "N", "let the command inherit descriptor N" },
 	{ 0 },
 };

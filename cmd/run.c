@@ -5,11 +5,13 @@
 #include "cmd/cmd.h"
 #include "run/network.h"
 #include "run/parts.h"
+#include "run/unattended.h"
 #include "work/guard.h"
 #include "work/review.h"
 
 static const struct run_part *const usual_parts[] = {
-	&streams_part, &review_part, &stores_part, &network_part, &guard_part, &hints_part,
+	&receipts_part, &limits_part,  &traffic_part, &streams_part, &review_part,
+	&stores_part,   &network_part, &guard_part,   &hints_part,
 };
 
 /* Words after the string become $0, $1 and so on, as with sh -c. */
@@ -98,6 +100,7 @@ int run_invocation(const struct invocation *invocation, struct policy *policy,
 		.own_argv = invocation->own_argv,
 		.parts = parts.at,
 		.name = checked_name(option_value(invocation, "name")),
+		.log_file = option_value(invocation, "log"),
 	};
 	keep_descriptors(invocation, &run);
 	return run_launch(&run);

@@ -84,6 +84,9 @@ static void start_command(struct init *init, char **argv)
 	}
 	if (init->command < 0)
 		die_errno("cannot start the command");
+	/* After a fork, the group's founder may be reaped before the child has joined. */
+	if (launch->run->inside && group)
+		setpgid(init->command, group);
 	if (exec_error)
 		channel_send(launch->channel, MESSAGE_EXEC_FAILED, exec_error);
 }
