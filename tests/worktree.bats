@@ -304,6 +304,22 @@ release() {
 	says 'Permission denied'
 }
 
+@test "a hidden tracked file looks unchanged, also after an earlier run changed it" {
+	run -0 sbx worktree a -q --hide file -c 'git status --porcelain && git add -A && ! cat file 2>&-'
+	[[ -z $output ]]
+	agent a 'echo secret >file; git commit -qam secret'
+	run -0 sbx worktree a -q --hide file -c 'git status --porcelain && touch new && git add -A &&
+		git commit -qm new'
+	[[ -z $output && $(git show sbx/a:file) == secret ]]
+}
+
+@test "a nested repository that an agent stages runs nothing in the host's git status" {
+	run -0 agent a "git init -q nested; git -C nested commit -q --allow-empty -m n
+		git add nested 2>/dev/null; git -C nested config core.fsmonitor 'touch $OUTSIDE/ran'"
+	says "quarantined 'nested/.git/config'"
+	[[ $(git -C "$TREES/a" status --porcelain) == 'A  nested' && ! -e $OUTSIDE/ran ]]
+}
+
 @test "it works from a bare, a shallow and a SHA-256 repository, and from another worktree" {
 	git commit -q --allow-empty -m two
 	git clone -q --bare . "$OUTSIDE/bare.git"

@@ -150,6 +150,18 @@ static void look(UNUSED void *data)
 	loop_watch(self.worker_pipe, on_worker_done, NULL);
 }
 
+/* A hidden file's stand-in must match the index that git reads inside. */
+static void prepare(struct run *run)
+{
+	run->policy->repo.git_dir = self.worktree->private;
+}
+
+/* From here on it is the host's index that matters, since git outside obeys that one. */
+static void planned(struct run *run)
+{
+	run->policy->repo.git_dir = self.worktree->git_dir;
+}
+
 static void supervise(UNUSED struct run *run)
 {
 	self.seen = branch_stamp();
@@ -207,7 +219,9 @@ static void keep_subdirectory(const struct worktree *worktree, struct policy *po
 
 const struct run_part *worktree_confine(const struct worktree *worktree, struct policy *policy)
 {
-	static const struct run_part part = { .supervise = supervise, .finish = finish };
+	static const struct run_part part = {
+		.prepare = prepare, .planned = planned, .supervise = supervise, .finish = finish
+	};
 	static const char *const shared[] = { "objects", "hooks", HOOK_WRAPPERS };
 	/* Set when sbx is started from a hook or an alias, and about another checkout. */
 	static const char *const withheld[] = { "GIT_DIR",        "GIT_WORK_TREE",
