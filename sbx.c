@@ -1,6 +1,7 @@
 /* The entry point, and the table of subcommands. */
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "cmd/complete.h"
 #include "cmd/runs.h"
 
 const struct command *const commands[] = {
@@ -57,6 +58,8 @@ int main(int argc, char **argv)
 	hold_standard_streams();
 	if (argc == 2 && streq(argv[1], "--version")) {
 		puts("sbx " VERSION);
+	} else if (argc > 2 && streq(argv[1], "--complete")) {
+		print_completions(argv + 2);
 	} else {
 		parse_invocation(&invocation, argv + (argc > 0) + (named != NULL));
 		status = invocation.command->main(&invocation);

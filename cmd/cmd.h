@@ -44,6 +44,15 @@ struct command {
 extern const struct command *const commands[];
 extern const struct option_row shared_options[];
 
+/* An option that a subcommand knows: a row, or the flag of a key. */
+struct known {
+	struct option_row row;
+	struct setting setting;
+};
+
+typedef VEC(struct known) known_options;
+
+known_options list_options(const struct command *command);
 /* Dies on anything unknown. `words` follow the subcommand's name. */
 void parse_invocation(struct invocation *invocation, char **words);
 /* The last value given for an option; "" for one that takes none; NULL if it was not given. */

@@ -46,15 +46,7 @@ void die_usage(const struct invocation *invocation)
 	die("usage: sbx %s %s", invocation->command->name, invocation->command->usage);
 }
 
-/* An option that this subcommand knows: a row, or the flag of a key. */
-struct known {
-	struct option_row row;
-	struct setting setting;
-};
-
-typedef VEC(struct known) known_options;
-
-static known_options list_options(const struct command *command)
+known_options list_options(const struct command *command)
 {
 	known_options list = { 0 };
 
