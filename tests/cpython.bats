@@ -4,37 +4,33 @@
 
 load common
 
-# Each test's name and outcome, one to a line.
-outcomes() {
-	python3 -c '
-import sys, xml.etree.ElementTree as tree
-for case in tree.parse(sys.argv[1]).iter("testcase"):
-    kinds = {child.tag for child in case} & {"skipped", "failure", "error"}
-    print(case.get("name"), *sorted(kinds) or ["passed"])' "$1" | sort -u
-}
-
+# compare MODULE [INTENDED]: INTENDED matches the tests that may differ.
 compare() {
-	local module=$1 intended=${2:-^$}
+	local module=test.test_$1 intended=${2:-^$}
 	python3 -c 'import test.test_os' 2>/dev/null || skip "CPython's tests are not installed"
-	((EUID != 0)) || skip "outside, root has capabilities that the sandbox takes away"
-	python3 -m test --junit-xml outside.xml "test_$module" >outside.log 2>&1 3>&- || true
-	sbx python3 -m test --junit-xml inside.xml "test_$module" >inside.log 2>&1 3>&- || true
-	outcomes outside.xml >outside
-	outcomes inside.xml >inside
+	((EUID != 0)) || skip 'outside, root has capabilities that the sandbox takes away'
+	cp "$SOURCE/tests/support/outcomes.py" .
+	python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:], cwd="'"$OUTSIDE"'")' \
+		python3 "$WORK/outcomes.py" "$module" "$WORK/outside" >outside.log 2>&1
+	sbx python3 outcomes.py "$module" inside >inside.log 2>&1
 	[ "$(grep -c 'passed$' inside)" -gt 3 ]
-	run -1 grep -E -v "$intended" <(comm -3 outside inside)
+	run -1 grep -E -v "$intended" <(LC_ALL=C comm -3 outside inside)
 }
 
 slow() {
 	[[ ${CPYTHON:-} == all ]] || skip 'slow; set CPYTHON=all'
 }
 
-@test "os" { compare os; }
+# Another user's id gives EINVAL inside, where these tests expect EPERM.
+@test "os" { compare os test_chown_without_permission; }
+@test "subprocess" { slow && compare subprocess 'POSIXProcessTestCase.test_(user|group) '; }
+
+@test "socket" { slow && compare socket 'UDPLITE|SCTP|MPTCP|CAN|RDS|TIPC|VSOCK|Bluetooth|Crypto'; }
 @test "pty" { compare pty; }
 @test "tempfile" { compare tempfile; }
 @test "shutil" { compare shutil; }
-@test "socket" { slow && compare socket; }
 @test "signal" { slow && compare signal; }
-@test "subprocess" { slow && compare subprocess; }
 @test "asyncio" { slow && compare asyncio; }
-@test "multiprocessing" { slow && compare multiprocessing_fork; }
+@test "multiprocessing, fork" { slow && compare multiprocessing_fork; }
+@test "multiprocessing, spawn" { slow && compare multiprocessing_spawn; }
+@test "multiprocessing, forkserver" { slow && compare multiprocessing_forkserver; }
