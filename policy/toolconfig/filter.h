@@ -1,0 +1,23 @@
+/* Copying only the listed settings of a configuration file, in its own format. Pure. */
+#pragma once
+
+#include "base/mem.h"
+
+/* Deeper than any setting of the tools whose files these are. */
+#define FILTER_DEPTH_MAX 32
+
+/*
+ * `keys` holds wildcard patterns between spaces; a nested name is joined by dots. Returns false if
+ * the text is malformed. Nothing is written unless something is kept.
+ */
+typedef bool filter_fn(const char *text, const char *keys, struct buf *out);
+
+filter_fn filter_lines; /* KEY=VALUE or KEY VALUE: npm, yarn and go */
+filter_fn filter_ini;   /* Python's dialect, with the same keys in each section */
+filter_fn filter_toml;
+filter_fn filter_xml; /* names start below the root element */
+
+bool key_is_listed(const char *key, const char *keys);
+/* Append a value without its URLs' logins and queries. False if one cannot be told from the rest.
+ */
+bool copy_value(const char *value, size_t len, struct buf *out);

@@ -1,0 +1,66 @@
+/* Which settings are kept, and how much of their values. Pure; any byte may be a credential's. */
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "policy/toolconfig/filter.h"
+
+#define URL_ENDS " \t\r\n\"'"
+
+bool key_is_listed(const char *key, const char *keys)
+{
+	auto_free char *copy = xstrdup(keys);
+
+	for (char *rest = copy, *pattern; (pattern = strsep(&rest, " "));)
+		if (fnmatch(pattern, key, 0) == 0)
+			return true;
+	return false;
+}
+
+/* People paste passwords unencoded, so a login runs to the last "@" that starts no npm scope. */
+static const char *skip_login(const char *start, const char *end)
+{
+	for (const char *at = end; at-- > start;)
+		if (*at == '@' && (at[-1] != '/' || at == start))
+			return at + 1;
+	return start;
+}
+
+/* If what follows the colon is no port, it is the start of a password. */
+static bool is_host(const char *host)
+{
+	const char *at = host + (*host == '[' ? strcspn(host, "]") : 0);
+
+	at += strcspn(at, ":/?#,|" URL_ENDS);
+	if (*at != ':' || at[1] == '$')
+		return true;
+	at += 1 + strspn(at + 1, "0123456789");
+	return isdigit((unsigned char)at[-1]) && strchr("/?,|" URL_ENDS, *at);
+}
+
+bool copy_value(const char *value, size_t len, struct buf *out)
+{
+	char *text = xstrndup(value, len);
+	const char *at = text;
+	size_t before = out->len;
+	bool clean = true;
+
+	for (const char *mark; clean && (mark = strstr(at, "://"));) {
+		const char *start = mark + strlen("://"), *next = strstr(start, "://");
+		const char *host = skip_login(start, next ? next : start + strlen(start));
+		size_t kept = strcspn(host, "?#,|" URL_ENDS);
+
+		clean = is_host(host);
+		buf_add(out, at, (size_t)(start - at));
+		buf_add(out, host, clean ? kept : 0);
+		at = host + kept;
+		if (*at == '?' || *at == '#')
+			at += strcspn(at, URL_ENDS);
+	}
+	if (clean)
+		buf_puts(out, at);
+	else
+		buf_truncate(out, before);
+	explicit_bzero(text, strlen(text));
+	free(text);
+	return clean;
+}

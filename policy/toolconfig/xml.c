@@ -1,0 +1,113 @@
+/*
+ * Enough of XML for Maven's settings: elements and their text, with entities left as they are.
+ * Pure; any text may be a credential. A library would be loaded by every run, for the few with
+ * this file.
+ */
+#include "policy/toolconfig/filter.h"
+
+struct xml {
+	const char *at, *keys;
+	struct buf name; /* of the current element: each name below the root, after a dot */
+};
+
+static bool skip_past(struct xml *xml, const char *end)
+{
+	const char *found = strstr(xml->at, end);
+
+	if (found)
+		xml->at = found + strlen(end);
+	return found;
+}
+
+static void add_escaped(struct buf *text, const char *at, const char *end)
+{
+	for (; at < end; at++) {
+		if (*at == '<' || *at == '&')
+			buf_puts(text, *at == '<' ? "&lt;" : "&amp;");
+		else
+			buf_putc(text, *at);
+	}
+}
+
+/* Move to the next tag. `text` is NULL if what lies before it is not wanted. */
+static bool read_text(struct xml *xml, struct buf *text)
+{
+	for (;;) {
+		size_t len = strcspn(xml->at, "<");
+
+		if (text)
+			buf_add(text, xml->at, len);
+		xml->at += len;
+		if (!*xml->at || (xml->at[1] != '!' && xml->at[1] != '?'))
+			return *xml->at;
+
+		const char *data = skip_prefix(xml->at, "<![CDATA[");
+		if (!skip_past(xml, data ? "]]>" : skip_prefix(xml->at, "<!--") ? "-->" : ">"))
+			return false;
+		if (data && text)
+			add_escaped(text, data, xml->at - strlen("]]>"));
+	}
+}
+
+static bool skip_tag(struct xml *xml)
+{
+	while (*(xml->at += strcspn(xml->at, "\"'>")) != '>') {
+		const char quote[] = { *xml->at, '\0' };
+
+		xml->at += *quote != '\0';
+		if (!*quote || !skip_past(xml, quote))
+			return false;
+	}
+	xml->at++;
+	return true;
+}
+
+static bool read_element(struct xml *xml, int depth, struct buf *out);
+
+/* The kept children of the element that has just opened, or its text if it is listed itself. */
+static bool read_content(struct xml *xml, int depth, struct buf *content)
+{
+	bool listed = depth && key_is_listed(xml->name.data + 1, xml->keys), valid;
+	auto_buf struct buf text = { 0 };
+
+	while ((valid = read_text(xml, listed ? &text : NULL)) && xml->at[1] != '/')
+		if (!read_element(xml, depth + 1, content))
+			return false;
+	if (text.len) {
+		copy_value(text.data, text.len, content);
+		explicit_bzero(text.data, text.len);
+	}
+	return valid;
+}
+
+static bool read_element(struct xml *xml, int depth, struct buf *out)
+{
+	auto_free char *tag = xstrndup(xml->at + 1, strcspn(xml->at + 1, " \t\r\n/>"));
+	auto_buf struct buf content = { 0 };
+	size_t outer = xml->name.len;
+
+	if (depth > FILTER_DEPTH_MAX || !*tag || !skip_tag(xml))
+		return false;
+	if (xml->at[-2] == '/')
+		return true;
+	if (depth)
+		buf_printf(&xml->name, ".%s", tag);
+	if (!read_content(xml, depth, &content))
+		return false;
+	buf_truncate(&xml->name, outer);
+
+	const char *after = skip_prefix(xml->at + strlen("</"), tag);
+	if (content.len)
+		buf_printf(out, "<%s>%s%s</%s>\n", tag, *content.data == '<' ? "\n" : "",
+		           content.data, tag);
+	return after && after[strspn(after, " \t\r\n")] == '>' && skip_tag(xml);
+}
+
+bool filter_xml(const char *text, const char *keys, struct buf *out)
+{
+	struct xml xml = { .at = text, .keys = keys };
+	bool valid = read_text(&xml, NULL) ? read_element(&xml, 0, out) : !*xml.at;
+
+	buf_free(&xml.name);
+	return valid;
+}
