@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# The real Claude Code under its built-in profile.
+
+load agent
+
+ONE_SHOT=(-p go --allowedTools Bash --permission-mode acceptEdits)
+
+# Pick an item in a menu, which ignores keys for a moment after it opens.
+choose() {
+	shows "$1"
+	eventually press_for "❯ $1" Down
+	press Enter
+}
+
+@test "claude edits and commits, with your instructions and without your key or settings" {
+	at_home .claude/CLAUDE.md 'Always mention turnips.'
+	at_home .claude/settings.json "{\"env\": {\"OTHER\": \"$KEY\"}}"
+	ANTHROPIC_API_KEY=$KEY run -0 agent "${ONE_SHOT[@]}"
+	says MOCK-DONE
+	never_says sbx:
+	did_the_task "x-api-key: $KEY"
+	heard prompts turnips
+	[[ $(ls -A ~/.claude) == $'CLAUDE.md\nsettings.json' && ! -e ~/.claude.json ]]
+}
+
+@test "claude takes a subscription's token, and continues a conversation in the next run" {
+	export CLAUDE_CODE_OAUTH_TOKEN=$KEY
+	run -0 agent "${ONE_SHOT[@]}"
+	did_the_task "authorization: Bearer $KEY"
+	truncate -s 0 "$NET/prompts.log"
+	run -0 agent --continue -p again
+	heard prompts 'the search is over'
+}
+
+@test "claude works in a terminal, from nothing but its profile" {
+	mkdir .claude
+	echo '{"permissions": {"allow": ["Bash(sh task.sh)"]}}' >.claude/settings.json
+	ANTHROPIC_API_KEY=$KEY open_terminal
+	choose 'Yes, I trust this folder'
+	shows 'use this API key'
+	choose Yes
+	enter 'shift+tab to cycle' go
+	enter MOCK-DONE /exit
+	shows 'ended: 0'
+	did_the_task "x-api-key: $KEY"
+}

@@ -1,0 +1,14 @@
+#!/usr/bin/env bats
+# The real Gemini CLI under its built-in profile.
+
+load agent
+
+@test "gemini edits and commits, with your instructions and without your key or .env" {
+	at_home .gemini/GEMINI.md 'Always mention turnips.'
+	echo "OTHER=$KEY" >.env
+	GEMINI_API_KEY=$KEY run -0 agent --skip-trust -y -m gemini-2.5-flash -p go
+	says MOCK-DONE
+	never_says sbx:
+	did_the_task "x-goog-api-key: $KEY"
+	heard prompts turnips
+}

@@ -1,0 +1,125 @@
+#!/usr/bin/env bats
+# The built-in profiles for agents, with a shell in the agent's place. tests/agents has the real ones.
+# shellcheck disable=SC2016,SC2030,SC2031 # the shell inside expands these; PATH is per test
+
+load hosts
+
+KEY=fake-key-0123456789abcdef
+
+setup_file() {
+	serve_as agents/model.py api.anthropic.com api.openai.com chatgpt.com cloudcode-pa.googleapis.com
+}
+
+@test "every built-in profile runs alone, and all of them together" {
+	local name names=(claude codex gemini opencode aider model-keys node python rust go java github read-only)
+	for name in "${names[@]}" "$(IFS=,; echo "${names[*]}")"; do
+		run -0 sbx -p "$name" true
+		[[ -z $output ]]
+	done
+	[[ ! -e ~/.claude && ! -e ~/.m2 && ! -e ~/go ]]
+}
+
+@test "read-only keeps the workspace as it is, and leaves an agent its state" {
+	echo text >note
+	run -0 sbx -p claude,read-only -c 'cp note ~/.claude/history'
+	run -1 sbx -p claude,read-only rm note
+	says 'Read-only file system'
+}
+
+@test "an agent sees your instructions, and can neither change them nor see your settings or login" {
+	at_home .claude/CLAUDE.md turnips
+	at_home .claude/settings.json mine
+	at_home .claude/.credentials.json "$KEY"
+	run -0 sbx -p claude -c 'grep -r . ~/.claude; echo theirs >~/.claude/settings.json; ! echo more >>~/.claude/CLAUDE.md'
+	says turnips
+	says 'Read-only file system'
+	never_says mine
+	never_says "$KEY"
+	[[ $(<~/.claude/settings.json) == mine ]]
+}
+
+@test "a login made inside serves another repository, and history does not" {
+	mkdir ../other
+	for login in claude:.claude/.credentials.json codex:.codex/auth.json gemini:.gemini/oauth_creds.json \
+		opencode:.local/share/opencode/auth.json aider:.aider/oauth-keys.env; do
+		local file=$HOME/${login#*:}
+		sbx -p "${login%:*}" -c 'echo login >"$0"; touch "${0%/*}/history"' "$file"
+		sbx -p "${login%:*}" test -e "${file%/*}/history"
+		run -0 sbx -p "${login%:*}" --workspace ../other -c 'cat "$0"; ls "${0%/*}"' "$file"
+		says login
+		never_says history
+		[[ ! -e $file ]]
+	done
+}
+
+@test "a new state gets first settings, which then are the agent's own" {
+	run -0 sbx -p codex -c 'cat ~/.codex/config.toml; echo changed >~/.codex/config.toml'
+	says 'sandbox_mode = "danger-full-access"'
+	run -0 sbx -p codex -c 'cat ~/.codex/config.toml; ln -sf "$0" ~/.codex/config.toml' "$OUTSIDE/target"
+	[[ $output == changed ]]
+	sbx -p codex true
+	[[ ! -e $OUTSIDE/target && ! -e ~/.codex ]]
+}
+
+@test "the agents' search for a key finds one that is passed in, and none that is a secret" {
+	new_repo
+	cp "$SOURCE/tests/agents/task.sh" .
+	ANTHROPIC_API_KEY=$KEY sbx -p claude --env "COPY=$KEY" sh task.sh
+	grep -qa "$KEY" found
+	ANTHROPIC_API_KEY=$KEY sbx -p claude sh task.sh
+	run -1 grep -a "$KEY" found
+}
+
+@test "with your key set, an agent's hosts take nobody else's" {
+	for each in claude:ANTHROPIC_API_KEY:api.anthropic.com aider:OPENAI_API_KEY:api.openai.com \
+		codex:CODEX_API_KEY:chatgpt.com gemini:GEMINI_API_KEY:cloudcode-pa.googleapis.com; do
+		IFS=: read -r profile variable host <<<"$each"
+		export "$variable=$KEY"
+		run -0 local_sbx -p "$profile" curl -sSf "https://$host/backend-api/hello"
+		run -22 local_sbx -p "$profile" curl -sSf --oauth2-bearer someone-elses "https://$host/backend-api/hello"
+		says "this host takes only \$$variable"
+		unset "$variable"
+	done
+	never_heard model someone-elses
+}
+
+@test "model-keys opens a provider only while its key is set" {
+	export ANTHROPIC_API_KEY=$KEY
+	run -0 local_sbx -p model-keys curl -sSf https://api.anthropic.com/hello
+	run -6 local_sbx -p model-keys curl -sSf https://api.openai.com/hello
+	says 'refused api.openai.com'
+	unset ANTHROPIC_API_KEY
+	run -6 local_sbx -p model-keys curl -sSf https://api.anthropic.com/hello
+	run -1 grep -r "$KEY" ~/.cache ~/.local
+}
+
+@test "an agent without its profile gets a hint, and with it is found where its installer put it" {
+	at_home .local/share/claude/versions/1 $'#!/bin/sh\necho started'
+	chmod +x ~/.local/share/claude/versions/1
+	mkdir ~/.local/bin
+	ln -s ~/.local/share/claude/versions/1 ~/.local/bin/claude
+	PATH=~/.local/bin:$PATH
+	run -127 sbx claude
+	says "try 'sbx -p claude'"
+	run -0 sbx -p claude
+	[[ $output == started ]]
+	run -0 sbx --read ~/.local/share/claude --set fs.state=~/.claude claude
+	[[ $output == started ]]
+	for name in codex gemini opencode aider; do
+		cp /bin/true "$name"
+		run -0 sbx -p claude "./$name"
+		says "try 'sbx -p $name'"
+		run -0 sbx -q "./$name"
+		[[ -z $output ]]
+	done
+}
+
+@test "a program from a node_modules/.bin on PATH finds its package" {
+	at_home tools/node_modules/tool/cli $'#!/bin/sh\necho started'
+	at_home tools/notes private
+	chmod +x ~/tools/node_modules/tool/cli
+	mkdir ~/tools/node_modules/.bin
+	ln -s ../tool/cli ~/tools/node_modules/.bin/tool
+	PATH=~/tools/node_modules/.bin:$PATH run -0 sbx -c 'tool; ls ~/tools'
+	[[ $output == $'started\nnode_modules' ]]
+}
