@@ -275,7 +275,8 @@ pre_commit_config() {
 	says sandboxed
 }
 
-@test "the pre-commit profile allows cloning from GitHub, and no pushing" {
+@test "the pre-commit profile allows cloning from GitHub and fetching packages, and no pushing" {
+	run -0 sbx why -p pre-commit request GET https://pypi.org/simple/ruff/
 	run -1 sbx why request POST https://github.com/a/b/git-upload-pack
 	run -0 sbx why -p pre-commit request POST https://github.com/a/b/git-upload-pack
 	run -0 sbx why -p pre-commit request GET 'https://github.com/a/b/info/refs?service=git-upload-pack'
