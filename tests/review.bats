@@ -83,6 +83,20 @@ load review/helpers
 	says SECRET
 }
 
+@test "a hidden file stays hidden when the host replaces it" {
+	mkdir config
+	echo old | tee .env >config/key
+	echo plain >visible
+	mkdir -p "$HOME/.config/sbx"
+	printf '[fs]\nhide = config/key\n' >"$HOME/.config/sbx/config.ini"
+	start_held true 'cat .env config/key visible || true'
+	for file in .env config/key; do
+		echo SECRET >saved && mv saved $file
+	done
+	release
+	[[ $(xargs <"$OUTSIDE/started") == 'started plain' ]]
+}
+
 @test "protected files may be written, and need --include-protected" {
 	mkdir locked
 	echo old >.envrc
