@@ -33,7 +33,9 @@ static void advise(const lessons *all, const char *output)
 	vec_each(lesson, all)
 		marked += lesson->warning != NULL;
 	if (!all->len)
-		note("no file or host was refused");
+		note("the command seems to lack no file or host");
+	else if (marked == all->len)
+		note("no line is safe to propose; %zu left out, each with its reason", marked);
 	else
 		note("%zu line%s proposed and %zu left out; the command chose what to ask for, so "
 		     "read "
@@ -50,7 +52,7 @@ static int learn_main(struct invocation *invocation)
 	int status = run_reporting(invocation, policy, &learn_part);
 	auto_free char *known = output ? read_known(file) : xstrdup("");
 
-	lessons_condense(policy, learn_results());
+	lessons_condense(policy, learn_results(), status != 0);
 
 	auto_free char *text = lessons_text(policy, learn_results(), known);
 	if (output)

@@ -87,7 +87,7 @@ static void describe_exit(struct buf *text, const json_t *record)
 		text, "%s of processor time",
 		duration_text(record_number(record, "user_ms") + record_number(record, "system_ms"))
 			.text);
-	add_part(text, peak ? "at most %s of memory" : "%s in its largest process",
+	add_part(text, peak ? "about %s of memory" : "%s in its largest process",
 	         size_text(peak ? peak : record_number(record, "max_rss")).text);
 	if (record_number(record, "lost"))
 		add_part(text, "%d records could not be written",

@@ -3,21 +3,23 @@
 
 #include "base/mem.h"
 
+typedef VEC(pid_t) pids;
+
+/* The processes other than init. The caller frees the list. */
+pids census_list(int proc);
+
 struct census {
 	uint64_t tasks; /* processes and threads, without init */
 	uint64_t cpu_ms;
-	uint64_t memory;
+	uint64_t resident; /* quick, but counts a shared page once for each process that has it */
 };
 
-enum census_depth {
-	CENSUS_TASKS,    /* and processor time */
-	CENSUS_RESIDENT, /* quick, but counts a shared page once for each process that has it */
-	CENSUS_SHARES,   /* counts each page once, by reading the page tables */
-};
+struct census census_take(int proc, bool with_memory);
+/*
+ * Their memory with each page counted once, by reading the page tables, and with the memfds that
+ * they hold. Files on the device `tmp` are left to the caller.
+ */
+uint64_t census_memory(int proc, dev_t tmp);
 
-/* The processes other than init, as the names of their folders. The caller frees the list. */
-typedef VEC(pid_t) pids;
-pids census_list(int proc);
-struct census census_take(int proc, enum census_depth depth);
 /* The number after "`name`" at the start of a line, or 0. */
 uint64_t number_after(const char *text, const char *name);

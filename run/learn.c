@@ -161,7 +161,7 @@ static void judge(enum use use, const char *named, pid_t caller)
 	bool write = use >= USE_MAKE_FOLDER, private = works_privately(&verdict, named, write);
 	/* What would fail without the sandbox too is not the policy's doing. */
 	if ((found.error && (!write || found.error != ENOENT)) || (private && !write) ||
-	    (write && is_store(&verdict)) ||
+	    (write && is_store(&verdict)) || (private && streq(found.real, verdict.base->path)) ||
 	    (use == USE_LOOK && verdict.host && exists_inside(named)))
 		return;
 

@@ -25,6 +25,6 @@ extern const struct run_part learn_part;
 lessons *learn_results(void);
 
 /* Reduce them to the fewest sensible lines, in order, and mark those that are not safe. */
-void lessons_condense(const struct policy *policy, lessons *all);
+void lessons_condense(const struct policy *policy, lessons *all, bool failed);
 /* The text of a profile, without the lines that `known` has already. The caller frees it. */
 char *lessons_text(const struct policy *policy, const lessons *all, const char *known);

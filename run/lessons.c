@@ -12,6 +12,7 @@
 /* A folder is searched this far for credentials before it is proposed. */
 #define SEARCHED_ENTRIES_MAX 20000
 #define SEARCHED_DEPTH_MAX 16
+#define ROUTINE_DEPTH 3
 
 static const char routine[] = "most programs try it and manage without";
 
@@ -255,26 +256,36 @@ static bool add_folders(const struct policy *policy, lessons *all)
 	return all->len > before;
 }
 
-/* However many places beneath it were tried, one line says so. */
-static void gather_routine(lessons *all)
+/* Such as /sys/fs/cgroup, for everything beneath it. */
+static const char *top_of(const char *path)
+{
+	size_t len = 0;
+
+	for (int depth = 0; depth < ROUTINE_DEPTH && path[len]; depth++)
+		len += 1 + strcspn(path + len + 1, "/");
+	return xstrndup(path, len);
+}
+
+/* They are worth a line only if they may be why the command failed. */
+static void gather_routine(lessons *all, bool failed)
 {
 	vec_each(lesson, all) {
-		if (lesson->warning == routine && is_key(lesson, "read") &&
-		    path_below("/sys", lesson->real))
-			lesson->value = lesson->real = "/sys";
-		else if (lesson->warning == routine && lesson->looked)
+		if (lesson->warning != routine)
+			continue;
+		lesson->value = lesson->real = top_of(lesson->real);
+		if (!failed || (lesson->looked && !path_below("/sys", lesson->real)))
 			lesson->key = NULL;
 	}
 	compact(all);
 }
 
-void lessons_condense(const struct policy *policy, lessons *all)
+void lessons_condense(const struct policy *policy, lessons *all, bool failed)
 {
 	vec_sort(all, in_order);
 	drop_ways(policy, all);
 	vec_each(lesson, all)
 		mark(policy, lesson);
-	gather_routine(all);
+	gather_routine(all, failed);
 	do
 		drop_covered(all);
 	while (add_folders(policy, all));

@@ -74,7 +74,7 @@ const char *limit_method(enum limit_kind kind)
 		return "cgroup v2: exact";
 	if (kind == LIMIT_MEMORY)
 		return "a watchdog, for want of a delegated cgroup v2: it can be late by tens of "
-		       "milliseconds, and does not see kernel buffers or unmapped shared memory";
+		       "milliseconds, and does not see memory that the kernel keeps for the run";
 	if (kind == LIMIT_PROCESSES && is_host_root())
 		return "a watchdog, since root is exempt from RLIMIT_NPROC: it counts every 100 ms";
 	return methods[kind];
@@ -99,27 +99,25 @@ static void kill_all(UNUSED void *data)
 	run_signal_all(self.run, SIGKILL);
 }
 
-static bool end_run(const char *cause)
+/* It says nothing yet: standard error may be a full pipe, and KILL must follow on time. */
+static void end_run(const char *cause)
 {
 	if (self.outcome.ended_by)
-		return false;
+		return;
 	self.outcome.ended_by = cause;
 	run_signal_all(self.run, SIGTERM);
 	run_signal_all(self.run, SIGCONT);
 	wake_after(GRACE_MS, kill_all);
-	return true;
 }
 
 static void on_timeout(UNUSED void *data)
 {
-	if (end_run(limit_keys[LIMIT_TIMEOUT].name))
-		limit_reached(self.run, LIMIT_TIMEOUT, "the run is being ended");
+	end_run("timeout");
 }
 
 static void on_stop(UNUSED const struct signalfd_siginfo *info)
 {
-	if (end_run("stop"))
-		note("ending the run, as 'sbx stop' asked");
+	end_run("stop");
 }
 
 /* Nothing may run on without its limits. */
@@ -203,7 +201,7 @@ static void command(UNUSED struct run *run)
 static void ended(UNUSED struct run *run)
 {
 	auto_close int proc = amount(LIMIT_PROCESSES) ? open("/proc", O_PATH | O_CLOEXEC) : -1;
-	uint64_t left = proc >= 0 ? census_take(proc, CENSUS_TASKS).tasks : 0;
+	uint64_t left = proc >= 0 ? census_take(proc, false).tasks : 0;
 
 	if (left && left + 1 >= amount(LIMIT_PROCESSES))
 		self.findings->reached[LIMIT_PROCESSES] = true;
@@ -251,6 +249,12 @@ static bool died_of(int status, int signal)
 
 static void finish(struct run *run)
 {
+	const char *cause = self.outcome.ended_by ? self.outcome.ended_by : "";
+
+	if (streq(cause, "timeout"))
+		limit_reached(run, LIMIT_TIMEOUT, "the run was ended");
+	if (streq(cause, "stop"))
+		note("the run was ended by 'sbx stop'");
 	if (died_of(run->status, SIGXFSZ))
 		limit_reached(run, LIMIT_FILE_SIZE, "a file could not grow");
 	/* A run that was cancelled has not succeeded, however gracefully it ended. */

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <time.h>
 
 #include "base/err.h"
@@ -30,6 +31,7 @@ struct watchdog {
 	struct watchdog_orders orders;
 	struct findings *findings;
 	int proc;
+	dev_t tmp; /* of the private folders */
 };
 
 static uint64_t least(uint64_t a, uint64_t b)
@@ -67,13 +69,28 @@ static NORETURN void kill_for(const struct watchdog *dog, enum limit_kind kind)
 	}
 }
 
+/* How much shared memory the whole host has gained: the most that memfds inside can have. */
+static uint64_t shared_growth(void)
+{
+	static uint64_t lowest = UINT64_MAX;
+	struct sysinfo host = { 0 };
+
+	sysinfo(&host);
+
+	uint64_t now = (uint64_t)host.sharedram * host.mem_unit;
+	lowest = least(lowest, now);
+	return now - lowest;
+}
+
 /* A page that moves between processes during one count is counted twice, so a second decides. */
 static uint64_t check_memory(const struct watchdog *dog, uint64_t resident, uint64_t tmp)
 {
 	uint64_t limit = dog->orders.memory, used = resident + tmp;
 
-	for (int count = 0; count < 2 && used > limit; count++)
-		used = census_take(dog->proc, CENSUS_SHARES).memory + tmp;
+	if (used + shared_growth() > limit)
+		used = census_memory(dog->proc, dog->tmp) + tmp;
+	if (used > limit)
+		used = least(used, census_memory(dog->proc, dog->tmp) + tmp);
 	if (used > dog->findings->peak_memory)
 		dog->findings->peak_memory = used;
 	if (used > limit)
@@ -86,7 +103,7 @@ static uint64_t check(const struct watchdog *dog)
 {
 	const struct watchdog_orders *orders = &dog->orders;
 	bool *reached = dog->findings->reached;
-	struct census now = census_take(dog->proc, orders->memory ? CENSUS_RESIDENT : CENSUS_TASKS);
+	struct census now = census_take(dog->proc, orders->memory != 0);
 	uint64_t tmp = tmp_used(dog->run, &reached[limit_on_tmp(dog->run->policy->limits)]);
 	uint64_t pause = orders->tasks ? TASKS_PAUSE_MS : INT_MAX;
 
@@ -95,12 +112,12 @@ static uint64_t check(const struct watchdog *dog)
 	if (orders->tasks && now.tasks > orders->tasks)
 		kill_for(dog, LIMIT_PROCESSES);
 	if (orders->cpu_ms && now.cpu_ms >= orders->cpu_ms &&
-	    census_take(dog->proc, CENSUS_TASKS).cpu_ms >= orders->cpu_ms)
+	    census_take(dog->proc, false).cpu_ms >= orders->cpu_ms)
 		kill_for(dog, LIMIT_CPU_TIME);
 	if (orders->cpu_ms)
 		pause = least(pause, (orders->cpu_ms - least(now.cpu_ms, orders->cpu_ms)) /
 		                             (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
-	return orders->memory ? least(pause, check_memory(dog, now.memory, tmp)) : pause;
+	return orders->memory ? least(pause, check_memory(dog, now.resident, tmp)) : pause;
 }
 
 /* Not the wall clock: on a busy machine that would stretch the pauses when they matter most. */
@@ -130,8 +147,13 @@ pid_t watchdog_start(const struct run *run, struct watchdog_orders orders,
                      struct findings *findings)
 {
 	auto_close int proc = open_beneath(run->site.root, "proc", O_PATH | O_DIRECTORY, 0);
-	pid_t supervisor = getpid(), pid = proc < 0 ? -1 : fork();
+	struct stat tmp;
+	pid_t supervisor = getpid();
 
+	/* Before the command can start. */
+	shared_growth();
+
+	pid_t pid = proc < 0 || fstat(run->site.workshop, &tmp) < 0 ? -1 : fork();
 	if (pid < 0)
 		die_errno("cannot start the watchdog that enforces [limits]");
 	if (pid > 0)
@@ -140,5 +162,5 @@ pid_t watchdog_start(const struct run *run, struct watchdog_orders orders,
 	    !close_others((int[]){ proc, run->site.workshop }, 2))
 		_exit(EXIT_REFUSED);
 	prctl(PR_SET_NAME, "sbx-watchdog");
-	keep_watch(&(struct watchdog){ run, orders, findings, proc });
+	keep_watch(&(struct watchdog){ run, orders, findings, proc, tmp.st_dev });
 }

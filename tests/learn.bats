@@ -30,10 +30,10 @@ learn() { sbx learn --output learned.ini "$@"; }
 
 @test "a command that lacks nothing gets no line, and keeps its status and output" {
 	new_repo
-	run -7 --separate-stderr sbx learn -c 'git status -s; echo out >/tmp/x; cat /tmp/x /nowhere; touch ~/.new; exit 7'
-	[[ ${lines[0]} == '?? '* ]]
-	says out
-	[[ -z $(proposed <(echo "$output")) ]]
+	run -7 --separate-stderr sbx learn -c 'git status -s >/tmp/x; cat /nowhere; touch ~/.new; echo out; exit 7'
+	[[ ${lines[0]} == out && -z $(proposed <(echo "$output")) ]]
+	run -0 sbx learn -- python3 -c 'import os, tempfile; tempfile.TemporaryFile(); os.path.exists("/sys/kernel")'
+	[[ $output == 'sbx: the command seems to lack no file or host' ]]
 }
 
 @test "without --output the lines are printed, each with its reason" {

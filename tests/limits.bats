@@ -7,9 +7,9 @@ load receipts
 method_of() { sbx doctor --json | jq -r ".limits.$1"; }
 
 @test "timeout sends TERM, exits 124 and names the limit" {
-	run -124 sbx --timeout 1s -c 'trap "echo TERM came; exit 0" TERM; sleep 60 & wait'
+	run -124 sbx --timeout 2s -c 'trap "echo TERM came; exit 0" TERM; sleep 60 & wait'
 	says 'TERM came'
-	says 'the limit timeout = 1s (--timeout) was reached'
+	says 'the limit timeout = 2s (--timeout) was reached'
 	reached timeout
 	[[ $(records 'select(.event == "exit") | [.status, .ended_by]') == '[124,"timeout"]' ]]
 
@@ -24,6 +24,15 @@ method_of() { sbx doctor --json | jq -r ".limits.$1"; }
 		'trap "" TERM; for _ in $(seq 50); do kill -STOP $$; sleep 1; done; echo survived'
 	never_says survived
 	reached timeout
+}
+
+@test "timeout kills on time though nobody reads standard error" {
+	mkfifo stuck
+	exec 8<>stuck
+	spawn sh -c 'exec "$@" 2>stuck' sh sbx --timeout 2s -c 'trap "" TERM; exec 4>lock; flock 4; yes >&2'
+	eventually sh -c '! flock -n lock true'
+	eventually flock -n lock true
+	spawn cat stuck >/dev/null
 }
 
 @test "memory bounds one process" {
@@ -43,6 +52,8 @@ method_of() { sbx doctor --json | jq -r ".limits.$1"; }
 	reached memory
 	run -137 sbx --memory 100M -c 'head -c 70M /dev/zero >/tmp/fill; hog take 70 rest 20000'
 	reached memory
+	run -137 sbx --memory 100M -- hog stash 200 rest 20000
+	reached memory
 	run -137 sbx --memory 100M -- hog hide 150
 	reached memory
 
@@ -51,6 +62,7 @@ method_of() { sbx doctor --json | jq -r ".limits.$1"; }
 
 @test "memory counts a page once, and address space not at all" {
 	run -0 sbx --memory 100M -- hog reserve 8000 take 60 spawn 5 fork 8 rest 300
+	run -0 sbx --memory 100M -- hog map 76 rest 300
 	reached
 }
 

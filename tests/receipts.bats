@@ -222,6 +222,13 @@ count_receipts() { find "$(receipts_dir)" -name '*.jsonl' | wc -l; }
 	[[ $(jq -r .event collected | xargs) == 'start exit' ]]
 }
 
+@test "runs that share a pipe do not mix their lines" {
+	local long
+	long=$(head -c 60000 /dev/zero | tr '\0' x)
+	seq 8 | xargs -P 8 -I _ sbx --log /dev/stdout -- true "$long" | dd bs=500 status=none >collected
+	[[ $(jq -r .event collected | sort | uniq -c | xargs) == '8 exit 8 start' ]]
+}
+
 @test "a collector that is absent, gone or stuck does not hold up the run" {
 	mkfifo "$OUTSIDE/pipe"
 	run -125 sbx --log "$OUTSIDE/pipe" -- true

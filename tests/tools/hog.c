@@ -6,6 +6,7 @@
  *   fork N      start N children that wait         thread N   start N threads that wait
  *   spawn N     vfork N children that dawdle       hide MIB   take it with the first thread gone
  *   rest MS     sleep                              stash MIB  put that much in a memfd
+ *   map MIB     map that much of a file in /dev/shm and a memfd, half each
  */
 #include <poll.h>
 #include <pthread.h>
@@ -56,6 +57,18 @@ static void stash(long mib)
 	for (long i = 0; i < mib; i++)
 		if (write(fd, block, sizeof(block)) < 0)
 			fail("write", i, errno);
+}
+
+static void map_file(long mib)
+{
+	size_t len = (size_t)mib << 20;
+	int fds[] = { open("/dev/shm", O_RDWR | O_TMPFILE, 0600), memfd_create("mapped", 0) };
+
+	for (size_t i = 0; i < ARRAY_LEN(fds); i++) {
+		if (ftruncate(fds[i], (off_t)len / 2) < 0)
+			fail("ftruncate", 0, errno);
+		memset(mmap(NULL, len / 2, PROT_WRITE, MAP_SHARED, fds[i], 0), 1, len / 2);
+	}
 }
 
 static void spin(long ms)
@@ -139,7 +152,7 @@ static const struct {
 	{ "take", take },   { "share", share },        { "reserve", reserve },
 	{ "spin", spin },   { "fork", fork_children }, { "thread", start_threads },
 	{ "rest", rest },   { "spawn", spawn },        { "hide", hide },
-	{ "stash", stash },
+	{ "stash", stash }, { "map", map_file },
 };
 
 int main(int argc, char **argv)
