@@ -232,6 +232,8 @@ static bool step_up(struct conn *conn)
 			return turn_down(conn, NULL, 400, refusal("its chunked body is malformed"));
 		return progress;
 	}
+	if (inner->broken)
+		return conn_wind_down(conn, &conn->outer, false);
 	/* Reading on shows when the client has gone. */
 	if (queue_len(&inner->in) < HTTP_HEAD_MAX && end_fill(inner))
 		return true;

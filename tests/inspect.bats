@@ -60,7 +60,7 @@ raw() {
 	(mkdir "$OUTSIDE/repo" && cd "$OUTSIDE/repo" && new_repo)
 	git clone -q --bare "$OUTSIDE/repo" "$NET/www/repo.git"
 	git -C "$NET/www/repo.git" update-server-info
-	run -0 inspected --allow 'GET https://a.test/**' -c 'set -e; url=https://a.test/hello
+	run -0 inspected -q --allow 'GET https://a.test/**' -c 'set -e; url=https://a.test/hello
 		curl -sS $url
 		env -i curl -sS $url
 		node -e "fetch(\"$url\").then(r => r.text()).then(t => process.stdout.write(t))"

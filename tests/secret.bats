@@ -170,3 +170,15 @@ keyed() {
 	run -125 keyed -- true
 	says "not a header that can carry a secret"
 }
+
+@test "damaged traffic and abrupt endings leave the gateway working, idle and discreet" {
+	start_paused -p "$OUTSIDE/p.ini" --forward 7001 \
+		"python3 chaos.py $SEED 600 >replies; pause; curl -sSf $API/after"
+	eventually eval '[[ -z $(ss -Htn state connected exclude time-wait) ]]'
+	resume
+	[[ $status == 0 ]]
+	says "GET /after"
+	never_says died
+	grep -qa 'Bearer \*\*\*' replies
+	run -1 grep -ca 0123456789abcdef replies
+}

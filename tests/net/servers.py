@@ -101,7 +101,7 @@ async def read_body(reader, headers):
         while length := int((await reader.readline()).split(b";")[0], 16):
             await take(length)
             await reader.readline()
-        while (trailer := await reader.readline()) != b"\r\n":
+        while (trailer := await reader.readuntil(b"\r\n")) != b"\r\n":
             headers["trailer-seen"] = trailer.decode()
     return total.hexdigest(), size
 
@@ -163,7 +163,7 @@ def closing(handler):
     async def serve(reader, writer):
         try:
             await handler(reader, writer)
-        except (OSError, EOFError):
+        except (OSError, EOFError, LookupError, ValueError, asyncio.LimitOverrunError):
             pass
         writer.close()
     return serve
