@@ -15,6 +15,20 @@
 
 #define REASON "the private network"
 
+/* A broad `pass` must not hand in the password of a proxy, which is of no use inside anyway. */
+static void withhold_proxy_passwords(struct policy *policy)
+{
+	static const char *const names[] = { "http_proxy", "https_proxy", "all_proxy",
+		                             "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		const char *value = getenv(names[i]);
+
+		if (value && strchr(value, '@') && policy_get_env(policy, names[i]) == value)
+			policy_set_env(policy, names[i], NULL);
+	}
+}
+
 void net_prepare(struct policy *policy)
 {
 	struct utsname machine;
@@ -24,6 +38,7 @@ void net_prepare(struct policy *policy)
 			->optional = true;
 		return;
 	}
+	withhold_proxy_passwords(policy);
 	if (uname(&machine) < 0)
 		die_errno("cannot read the machine's name");
 	policy_add_file(

@@ -33,7 +33,7 @@ void opening_report_distrust(void)
 {
 	struct ruling ruling = failure(
 		"the client left without a request; sbx inspects this host for its URL rules or "
-	        "secret, "
+		"secret, "
 		"so a client that pins certificates, or ignores SSL_CERT_FILE, cannot use it");
 
 	for (size_t i = 0; i < receptions.cap; i++) {
@@ -52,6 +52,7 @@ static bool refuse(struct conn *conn, struct ruling ruling)
 static bool relay(struct conn *conn)
 {
 	queue_take(&conn->inner.in, conn->passed);
+	conn_await_head(conn, false);
 	conn->phase = conn_relay;
 	return true;
 }
@@ -128,8 +129,9 @@ static bool await_more(struct conn *conn)
 			return conn_abort(conn);
 		return other_protocol(conn);
 	}
-	/* Another protocol may pause in mid-line for as long as it likes. */
-	conn_await_head(conn, len && strict);
+	/* On a port of its own, another protocol may pause in mid-line for as long as it likes. */
+	conn_await_head(
+		conn, len && (strict || conn->to.port == HTTP_PORT || conn->to.port == HTTPS_PORT));
 	if (!strict && !conn->inspect && len > conn->passed) {
 		end_send(&conn->outer, queue_front(&inner->in) + conn->passed, len - conn->passed);
 		conn->passed = len;

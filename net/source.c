@@ -9,6 +9,9 @@
 #include "base/loop.h"
 #include "net/hostcmd.h"
 
+/* A shorter value turns up in other variables by chance. */
+#define COPY_MIN 8
+
 struct renewal {
 	void (*fn)(uint32_t, const char *);
 	uint32_t index;
@@ -118,6 +121,24 @@ static const char *read_value(const struct policy *policy, const struct secret *
 	return problem;
 }
 
+/* The same key is often exported under a second name, or within a URL. */
+static void withhold_copies(struct policy *policy, const struct secret *secret, const char *value)
+{
+	for (char **entry = environ; *entry && strlen(value) >= COPY_MIN; entry++) {
+		const char *equals = strchrnul(*entry, '=');
+
+		if (!strstr(equals, value))
+			continue;
+
+		auto_free char *name = xstrndup(*entry, (size_t)(equals - *entry));
+		if (policy_get_env(policy, name) != equals + 1)
+			continue;
+		note("%s is not passed in, since it holds the value of [secret %s]", name,
+		     secret->name);
+		policy_set_env(policy, name, NULL);
+	}
+}
+
 struct secret_value *sources_read(struct policy *policy)
 {
 	static const char *const kinds[] = { "variable", "file", "command" };
@@ -141,8 +162,10 @@ struct secret_value *sources_read(struct policy *policy)
 			           "'from = ?...' to run without it",
 			           secret->name, kinds[secret->source], secret->argument, problem);
 		secret->absent = problem;
-		if (!problem)
-			policy_set_env(policy, secret->name, secret->stand_in);
+		if (problem)
+			continue;
+		policy_set_env(policy, secret->name, secret->stand_in);
+		withhold_copies(policy, secret, values[secret - all->at].text);
 	}
 	return values;
 }

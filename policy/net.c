@@ -174,6 +174,19 @@ static void check_host_mode(const struct net_policy *net)
 			           secret->name, mode);
 }
 
+/* A forward's bytes are not examined. */
+static void check_forward(const struct net_policy *net, const struct port_pair *pair)
+{
+	vec_each(rule, &net->rules.all)
+		if ((*rule)->deny && (*rule)->scheme && streq((*rule)->to.host, "localhost") &&
+		    host_rule_covers_port(*rule, pair->host))
+			origin_die(
+				&(*rule)->from,
+				"net.deny cannot be enforced on the forwarded port %u; replace the "
+				"forward with 'allow = http://localhost:%u'",
+				pair->host, pair->host);
+}
+
 void net_policy_finish(struct policy *policy)
 {
 	const struct net_policy *net = &policy->net;
@@ -181,6 +194,9 @@ void net_policy_finish(struct policy *policy)
 	secrets_finish(policy);
 	if (net->mode == NET_HOST)
 		check_host_mode(net);
+	vec_each(pair, &net->forwards)
+		if (!pair->judged)
+			check_forward(net, pair);
 	vec_each(out, &net->publishes) {
 		const struct port_pair *back = net_find_forward(net, out->inside);
 

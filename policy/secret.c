@@ -2,6 +2,7 @@
 #include "policy/secret.h"
 
 #include "base/dirs.h"
+#include "base/units.h"
 #include "policy.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
@@ -93,19 +94,16 @@ static void set_stand_in(struct policy *policy, const struct setting *setting)
 
 static void set_lifetime(struct policy *policy, const struct setting *setting)
 {
-	size_t len = strspn(setting->value, "0123456789");
-	const char *unit = setting->value + len;
-	int64_t seconds = streq(unit, "h") ? 3600 : streq(unit, "m") ? 60 : streq(unit, "s");
-	uint64_t count;
+	uint64_t ms;
 
-	if (!seconds || !parse_decimal(setting->value, len, UINT32_MAX, &count) || !count)
-		setting_die(setting, "'%s' is not a duration such as 90s, 15m or 1h",
+	if (!parse_duration(setting->value, &ms) || ms < 1000)
+		setting_die(setting, "'%s' is not " DURATION_FORM ", of a second or more",
 		            setting->value);
-	section_of(policy, setting)->lifetime_ms = (int64_t)count * seconds * 1000;
+	section_of(policy, setting)->lifetime_ms = (int64_t)ms;
 }
 
 const struct key secret_keys[] = {
-	{ "from", NULL, "SOURCE", KEY_COMMAND | KEY_OPTIONAL, set_source, NULL,
+	{ "from", NULL, "SOURCE", KEY_OPTIONAL, set_source, NULL,
 	  "env, env:NAME, file:PATH or command:COMMAND" },
 	{ "host", NULL, "HOST", KEY_LIST | KEY_COMMAS, add_host, NULL,
 	  "a host that receives the real value" },

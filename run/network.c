@@ -115,13 +115,14 @@ static void steer_rules(void)
 static void open_network(void *data);
 static void send_client(struct order *order);
 
-/* Init sends its sockets in one burst and then closes its end, so this does not wait for long. */
+/* Init sends its sockets in one burst and then ends the stream, so this does not wait for long. */
 static void hear_init(UNUSED void *data)
 {
 	struct order order;
 
 	if (self.from_init[0] < 0)
 		return;
+	close_fd(&self.from_init[1]);
 	while (order_receive(self.from_init[0], &order, NULL)) {
 		if (order.kind == ORDER_RESOLVER && order.count) {
 			inside_locate(order.fds[0]);
@@ -231,7 +232,9 @@ static void send_from_init(struct order *order)
 static void setup(struct run *run)
 {
 	net_enter(run->policy, send_from_init);
-	close_fd(&self.from_init[1]);
+	/* Closing would not do while any other process has a copy. */
+	if (self.from_init[1] >= 0)
+		shutdown(self.from_init[1], SHUT_WR);
 }
 
 static void supervise(UNUSED struct run *run)

@@ -71,6 +71,18 @@ c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(\"$url\", context=c).r
 	[[ $output == $'hello\nhello\nhello\nhello\nhello' && -e repo/file ]]
 }
 
+@test "cargo trusts the gateway unconfigured" {
+	needs cargo
+	mkdir -p "$NET/www/crates/api/v1"
+	echo '{"crates": [{"name": "found", "max_version": "1.0.0"}], "meta": {"total": 1}}' >"$NET/www/crates/api/v1/crates"
+	mkdir "$OUTSIDE/index"
+	(cd "$OUTSIDE/index" && echo '{"dl": "https://a.test/dl", "api": "https://a.test/crates"}' >config.json &&
+		git init -q . && git add . && git commit -q -m index)
+	run -0 inspected --read "$OUTSIDE/index" --allow 'GET https://a.test/crates/**' -- \
+		cargo search --index "file://$OUTSIDE/index" anything
+	says 'found = "1.0.0"'
+}
+
 @test "no key reaches the sandbox: not the authority's, nor one in a ca file" {
 	cat "$NET/ca.key" "$NET/ca.pem" >"$OUTSIDE/both.pem"
 	run -0 net --set "net.ca=$OUTSIDE/both.pem" --allow https://a.test -c \

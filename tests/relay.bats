@@ -79,6 +79,16 @@ start_proxy() {
 	[[ ! -e /proc/$gateway && $(cat out) == hello ]]
 }
 
+@test "signals to the caller's process group do not reach the gateway" {
+	spawn setsid sbx --set net.private=192.0.2.1 --allow a.test -c 'trap "touch go" TERM
+		curl -s a.test/hello; touch started; until [ -e go ]; do sleep 0.02; done 2>&-
+		trap "" TERM; curl -s a.test/hello' >out
+	eventually test -e started
+	kill -TERM -- "-$!"
+	wait "$!"
+	[[ $(cat out) == $'hello\nhello' ]]
+}
+
 @test "the gateway does not outlive a supervisor that is killed" {
 	run_in_two_parts 'curl -s http://a.test/hello' true
 	local gateway
@@ -135,13 +145,15 @@ start_proxy() {
 	run -125 sbx --publish 7008:80 -- touch ran
 	run -125 sbx --forward 0 -- touch ran
 	says "from 1 to 65535"
+	run -125 sbx --forward 8080 --deny 'POST http://localhost:8080' -- touch ran
+	says "cannot be enforced on the forwarded port"
 	[[ ! -e ran ]]
 }
 
 @test "behind a proxy with a password, allowed traffic passes and nothing else reaches it" {
 	start_proxy 3128
 	export HTTPS_PROXY=http://user:hunter2%2Dx@127.0.0.1:3128
-	run -0 sbx --allow a.test,a.test:7002,a.test:8080 -c 'curl -sS http://a.test/hello http://a.test/hello
+	run -0 sbx --allow a.test,a.test:7002,a.test:8080 --env 'HTTPS*' -c 'curl -sS http://a.test/hello http://a.test/hello
 		curl -sS --cacert ca.pem https://a.test/hello; bash -c "head -n 1 </dev/tcp/a.test/7002"
 		curl -sS http://a.test:8080/no-tunnel; curl -s http://b.test/; cat /proc/*/environ 2>&- | tr -d "\0"'
 	says $'hello\nhello\nhello\n220'

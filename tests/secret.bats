@@ -10,7 +10,7 @@ VALUE=fake/key+0123456789abcdef
 setup() {
 	net_setup
 	export KEY=$VALUE
-	profile 'from = env'
+	profile 'from = env  ; a comment'
 }
 
 # Write the profile, with these lines in its secret.
@@ -81,9 +81,10 @@ keyed() {
 }
 
 @test "the value is nowhere inside, nor in explain" {
-	run -0 keyed --env KEY --env 'K*' -c "curl -sSf --oauth2-bearer \$KEY $API/ && env &&
+	KEY_URL=https://u:$VALUE@api.test run -0 keyed --env KEY --env 'K*' -c "curl -sSf --oauth2-bearer \$KEY $API/ && env &&
 		cat /proc/*/environ /proc/*/cmdline /run/sbx/* 2>&- | tr -d '\0'"
 	never_says "$VALUE"
+	says "KEY_URL is not passed in"
 	run -0 sbx explain -p "$OUTSIDE/p.ini"
 	says api.test
 	never_says "$VALUE"
@@ -104,7 +105,7 @@ keyed() {
 
 @test "a file is a source, and is hidden inside" {
 	echo "$VALUE" >token
-	profile 'from = file:token'
+	profile 'from = file:${PWD}/token'
 	run -1 keyed -c "curl -sSf --oauth2-bearer \$KEY $API/; cat token"
 	heard requests "Bearer $VALUE\""
 	never_says "$VALUE"
@@ -115,14 +116,12 @@ keyed() {
 }
 
 @test "a command is run again when the lifetime ends, and not before" {
-	local command="command:echo >>$OUTSIDE/calls; echo token-number-\$(wc -l <$OUTSIDE/calls)"
+	local command="command:echo >>$OUTSIDE/calls ; echo token-number-\$(wc -l <$OUTSIDE/calls)"
 	local request="curl -sS --oauth2-bearer \$KEY $API/"
 	profile "from = $command" 'lifetime = 1h'
 	run -0 keyed -c "$request; $request"
 	never_heard requests token-number-2
-	profile "from = $command; [ ! -e $OUTSIDE/once ] || exit; [ \$(wc -l <$OUTSIDE/calls) -lt 3 ] || touch $OUTSIDE/once" \
-		'lifetime = 1s'
-	echo >"$OUTSIDE/calls"
+	profile "from = $command" 'lifetime = 1s'
 	run -0 keyed -c "sleep 1.1; $request"
 	heard requests "Bearer token-number-3"
 	never_says token-number
@@ -181,4 +180,12 @@ keyed() {
 	never_says died
 	grep -qa 'Bearer \*\*\*' replies
 	run -1 grep -ca 0123456789abcdef replies
+}
+
+@test "a caller that ignores SIGCHLD, or has closed its streams, changes nothing" {
+	profile "from = command:echo $VALUE"
+	run -0 env --ignore-signal=CHLD sbx -p "$OUTSIDE/p.ini" -c "curl -sSfo /dev/null -u :\$KEY $API/one"
+	[[ -z $output ]]
+	keyed -c "curl -sSfo /dev/null -u :\$KEY $API/two" <&- >&- 2>&-
+	heard requests /two
 }
