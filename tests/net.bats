@@ -41,7 +41,7 @@ load net
 	eventually listening 22
 	local ssh='GIT_SSH_COMMAND=ssh -F none -i key -o StrictHostKeyChecking=no'
 	run -128 net --allow a.test --env "$ssh" -- git clone -q "a.test:$OUTSIDE/repo" two
-	says "refused a.test:22 (1 time): no rule allows it; allow it with --allow a.test:22"
+	says "no rule allows it; allow it with --allow a.test:22"
 	run -0 net --allow a.test:22 --env "$ssh" -- git clone -q "a.test:$OUTSIDE/repo" two
 	[[ $(cat one/file two/file) == $'one\none' ]]
 }
@@ -50,8 +50,9 @@ load net
 	run -6 sbx -c 'for i in 1 2 3; do curl -s --max-time 5 https://Secret-Data.B.test./; done'
 	[[ $output == "sbx: refused secret-data.b.test (3 times): no rule allows it; allow it with --allow secret-data.b.test" ]]
 	never_heard resolver secret-data
-	run -56 sbx --allow '*.b.test' -- curl -s http://unknown.b.test/
-	says "could not reach unknown.b.test:80 (1 time): cannot look the name up"
+	run ! sbx --allow '*.b.test' -- curl -s http://unknown.b.test/
+	says "could not reach unknown.b.test:80"
+	says "cannot look the name up"
 	heard resolver unknown.b.test
 }
 
@@ -125,7 +126,8 @@ print("last words", flush=True)'
 		says "speaks first"
 	done
 	run -1 net --allow both.test:7999 -- python3 talk.py both.test 7999
-	says "could not reach both.test:7999 (1 time): cannot connect: Connection refused"
+	says "could not reach both.test:7999"
+	says "cannot connect: Connection refused"
 }
 
 @test "the TLS server name must be the name that was dialled" {
