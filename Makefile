@@ -91,6 +91,12 @@ test-programs: sbx $(TEST_PROGRAMS)
 test: test-programs
 	tests/run $(TESTS)
 
+# The real coding agents, installed from npm. AGENTS picks some, for example AGENTS=claude.
+AGENTS ?= claude codex gemini opencode
+test-agents: test-programs
+	tests/agents/fetch $(AGENTS)
+	tests/run $(AGENTS:%=agents/%)
+
 # The core of the tests, or TESTS, on older kernels under qemu. KERNELS names the series.
 test-kernels: test-programs
 	tests/vm/run $(TESTS)
@@ -128,6 +134,6 @@ clean:
 include packaging/install.mk
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 
-.PHONY: all test test-kernels test-programs bench fuzz fuzzers lint format clean
+.PHONY: all test test-agents test-kernels test-programs bench fuzz fuzzers lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED)

@@ -3,6 +3,7 @@
 
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "run/agents.h"
 #include "run/network.h"
 #include "run/parts.h"
 #include "run/unattended.h"
@@ -11,7 +12,7 @@
 
 static const struct run_part *const usual_parts[] = {
 	&receipts_part, &limits_part,  &traffic_part, &streams_part, &review_part,
-	&stores_part,   &network_part, &guard_part,   &hints_part,
+	&stores_part,   &network_part, &guard_part,   &hints_part,   &agents_part,
 };
 
 /* Words after the string become $0, $1 and so on, as with sh -c. */

@@ -7,6 +7,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "policy/git/rules.h"
+#include "policy/toolconfig.h"
 
 static bool is_home_or_above(const char *dir)
 {
@@ -86,6 +87,9 @@ static void add_install_tree(struct policy *policy, const char *bin)
 	auto_free char *prefix = path_parent(bin);
 	auto_free char *lib = path_join(prefix, "lib");
 
+	/* Each program there is a link into a package beside it. */
+	if (has_suffix(bin, "/node_modules/.bin"))
+		policy_add_path(policy, PATH_READ, prefix, "PATH")->optional = true;
 	if (!streq(path_name(bin), "bin") || is_home_or_above(prefix) ||
 	    streq(path_name(prefix), ".local") || access(lib, F_OK) < 0)
 		return;
@@ -140,6 +144,7 @@ void add_implied_rules(struct policy *policy)
 	add_search_path(policy);
 	add_account(policy);
 	git_add_rules(policy);
+	toolconfig_add_rules(policy);
 	if (!policy_get_env(policy, "HOME"))
 		policy_set_env(policy, "HOME", home_dir());
 }

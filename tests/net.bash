@@ -3,8 +3,8 @@
 # Every name that ends in .test is at 192.0.2.1, unless its first label says otherwise. nginx serves
 # $NET/www on ports 80 and 443; tests/net/servers.py has the other ports, and the resolver.
 
-load common
-load net/servers
+load "${BASH_SOURCE[0]%/*}/common"
+load "${BASH_SOURCE[0]%/*}/net/servers"
 
 net_setup_file() {
 	export NET=$BATS_FILE_TMPDIR

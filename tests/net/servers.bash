@@ -16,7 +16,7 @@ make_certificates() {
 		-addext keyUsage=keyCertSign
 	openssl req -x509 "${key[@]}" -subj /CN=server -keyout server.key -out server.pem \
 		-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
-		-addext "subjectAltName=DNS:a.test,DNS:b.test,DNS:*.a.test,DNS:api.test,IP:192.0.2.1"
+		-addext "subjectAltName=DNS:a.test,DNS:b.test,DNS:*.a.test,DNS:api.test,IP:192.0.2.1${MORE_NAMES:-}"
 } 2>/dev/null
 
 start_nginx() {
