@@ -338,6 +338,7 @@ socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace("@", "\0"))' "$1")
 }
 
 @test "devices need a grant of their own kind" {
+	[ -c /dev/kmsg ] || skip 'there is no /dev/kmsg, as in a container'
 	run -1 sbx test -e /dev/kmsg
 	run -0 sbx --set fs.device=/dev/kmsg test -c /dev/kmsg
 	run -125 sbx --read /dev/kmsg true
