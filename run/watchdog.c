@@ -150,6 +150,10 @@ pid_t watchdog_start(const struct run *run, struct watchdog_orders orders,
 	struct stat tmp;
 	pid_t supervisor = getpid();
 
+	/* It kills every process that it finds, so this must be a /proc that sbx is not in. */
+	if (proc >= 0 && faccessat(proc, "self", F_OK, 0) == 0)
+		die("these [limits] need a sandbox with processes of its own; lift them with "
+		    "'none'");
 	/* Before the command can start. */
 	shared_growth();
 
