@@ -46,14 +46,16 @@ static const struct config {
 	const char *variable, *below; /* where the host keeps it instead, if the variable is set */
 	filter_fn *filter;
 	const char *keys;
+	const char *inside; /* if it is not `path`; of two copies there, the later shows */
 } configs[] = {
 	{ ".npmrc", "NPM_CONFIG_USERCONFIG", "", filter_lines, NPM_KEYS },
 	{ ".yarnrc", NULL, NULL, filter_lines, YARN_KEYS },
 	{ ".pip/pip.conf", NULL, NULL, filter_ini, PIP_KEYS },
 	{ ".config/pip/pip.conf", "PIP_CONFIG_FILE", "", filter_ini, PIP_KEYS },
 	{ ".config/uv/uv.toml", NULL, NULL, filter_toml, UV_KEYS },
-	{ ".cargo/config", "CARGO_HOME", "config", filter_toml, CARGO_KEYS },
 	{ ".cargo/config.toml", "CARGO_HOME", "config.toml", filter_toml, CARGO_KEYS },
+	/* A mount point stays in the cache, where an empty "config" would mask config.toml. */
+	{ ".cargo/config", "CARGO_HOME", "config", filter_toml, CARGO_KEYS, ".cargo/config.toml" },
 	{ ".config/go/env", "GOENV", "", filter_lines, GO_KEYS },
 	{ ".m2/settings.xml", NULL, NULL, filter_xml, MAVEN_KEYS },
 };
@@ -122,7 +124,8 @@ static void add_config(struct policy *policy, const struct config *config)
 	if (!copy.len)
 		return;
 
-	struct path_rule *rule = policy_add_below(policy, PATH_FILE, home_dir(), config->path,
+	struct path_rule *rule = policy_add_below(policy, PATH_FILE, home_dir(),
+	                                          config->inside ? config->inside : config->path,
 	                                          "your settings, less credentials");
 	rule->content = buf_take(&copy);
 	rule->optional = true;

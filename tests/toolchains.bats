@@ -42,6 +42,17 @@ host_repo() {
 	heard registry 'PUT mirror.test/npm/app'
 }
 
+@test "node: a registry gets its token from a secret, and still takes no upload" {
+	needs npm
+	at_home .npmrc registry=https://mirror.test/npm/
+	printf '%s\n' '[profile]' 'extends = node' '[secret NPM_TOKEN]' 'host = mirror.test' >"$OUTSIDE/corp.ini"
+	echo '//mirror.test/npm/:_authToken=${NPM_TOKEN}' >.npmrc
+	echo '{"name": "app", "version": "1.0.0"}' >package.json
+	NPM_TOKEN=$TOKEN run -1 local_sbx -p "$OUTSIDE/corp.ini" -c 'npm install greet && npm publish'
+	heard registry "GET mirror.test/npm/greet.tgz Bearer $TOKEN"
+	says 'refused PUT mirror.test'
+}
+
 @test "node: the workspace's .npmrc opens no host" {
 	needs npm
 	at_home .npmrc registry=https://mirror.test/npm/

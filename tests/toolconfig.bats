@@ -40,6 +40,16 @@ load hosts
 	says 'net.offline = true'
 }
 
+@test "cargo's old file name wins, as it does outside, and leaves nothing behind" {
+	at_home .cargo/config 'registry.default = "old"'
+	at_home .cargo/config.toml 'registry.default = "new"'
+	run -0 sbx -c 'cat ~/.cargo/config*'
+	[[ $output == *'"old"' ]]
+	rm ~/.cargo/config
+	run -0 sbx ls ~/.cargo
+	[[ $output == config.toml ]]
+}
+
 @test "a mirror's variable comes in without its login, unless you pass it yourself" {
 	export GOPROXY='https://me:SECRET@go.test|direct'
 	run -0 sbx printenv GOPROXY

@@ -44,3 +44,13 @@ choose() {
 	shows 'ended: 0'
 	did_the_task "x-api-key: $KEY"
 }
+
+@test "claude logs in inside, and the login serves another repository" {
+	run -0 local_sbx --timeout 60s -p claude claude auth login <<<'code#state'
+	never_says sbx:
+	git clone -q . ../other
+	cd ../other
+	run -0 agent -p go
+	heard model 'authorization: Bearer fake-login'
+	[[ ! -e ~/.claude ]]
+}

@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 COMMAND = "sh task.sh"
 DONE = "MOCK-DONE"
+LOGIN = {"access_token": "fake-login", "refresh_token": "fake-refresh", "expires_in": 86400,
+         "scope": "user:profile user:inference"}
 CREDENTIALS = ("x-api-key", "authorization", "x-goog-api-key")
 
 
@@ -90,6 +92,8 @@ class Model(BaseHTTPRequestHandler):
         name = self.path.split("?")[0].replace(":", "/").rsplit("/", 1)[1]
         script = {"messages": messages, "responses": responses, "generateContent": generate_content,
                   "streamGenerateContent": generate_content}.get(name)
+        if self.path == "/v1/oauth/token":
+            return self.reply(200, json.dumps(LOGIN))
         if not script:
             return self.reply(404, "{}")
         record("prompts.log", body.decode())
