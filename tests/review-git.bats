@@ -160,6 +160,84 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 	says '.git/modules/lib/config is protected'
 }
 
+@test "hooks planted for a submodule that is yet to come are protected" {
+	new_repo
+	held 'mkdir -p .git/modules/a/lib/hooks && echo x >.git/modules/a/lib/hooks/post-checkout &&
+		git init -q --bare .git/modules/whole' -q
+	run -1 sbx review apply
+	says '.git/modules/a/lib/hooks/post-checkout is protected'
+	says '.git/modules/whole is protected'
+	[[ -z $(find .git/modules -type f) ]]
+}
+
+@test "the work tree cannot be made a git directory, at once or in steps" {
+	new_repo
+	plant='mkdir -p objects refs; git config -f config core.fsmonitor planted'
+	held "$plant; mv .git/HEAD HEAD" -q
+	run -1 sbx review apply
+	says 'config is protected'
+	[[ ! -e config && ! -e HEAD && -e .git/HEAD ]]
+	sbx review discard
+
+	held 'mv .git/HEAD HEAD' -q
+	run -1 sbx review apply
+	says '.git/HEAD is protected'
+	[[ -e HEAD && -e .git/HEAD ]]
+	sbx review discard
+	held "$plant; rm HEAD" -q
+	run -1 sbx review apply -- config objects refs
+	says 'config is protected'
+	[[ ! -e config ]]
+}
+
+@test "a pack whose index gives an old name to new content is refused" {
+	new_repo
+	cat >"$OUTSIDE/forge.py" <<-'END'
+		import hashlib, sys
+		path, name = sys.argv[1], bytes.fromhex(sys.argv[2])
+		old = open(path, 'rb').read()
+		fan = b''.join(int(i >= name[0]).to_bytes(4, 'big') for i in range(256))
+		new = old[:8] + fan + name + old[1052:-20]
+		open(path, 'wb').write(new + hashlib.sha1(new).digest())
+	END
+	held 'pack=.git/objects/pack/pack
+		pack=$pack-$(echo forged | git hash-object -w --stdin | git pack-objects -q $pack)
+		chmod u+w $pack.idx; python3 -S '"$OUTSIDE"'/forge.py $pack.idx $(git rev-parse HEAD:file)
+		touch -d tomorrow $pack.*; echo new >new' -q --read "$OUTSIDE"
+	run -1 sbx review apply --overwrite
+	says 'does not match its index'
+	[[ ! -e new && $(git show HEAD:file) == one ]]
+	sbx review discard -- .git
+	sbx review apply
+	[[ -e new ]]
+}
+
+@test "a loose object under another's name is refused" {
+	for format in sha1 sha256; do
+		git init -q --object-format=$format $format && cd $format
+		held 'git commit -q --allow-empty -m honest' -q
+		sbx review apply
+		name=$(echo future | git hash-object --stdin)
+		held 'from=$(echo forged | git hash-object -w --stdin | sed "s|..|&/|"); cd .git/objects
+			mkdir -p '"${name:0:2}; mv \$from ${name:0:2}/${name:2}" -q
+		run -1 sbx review apply
+		says "the object $name does not match its name"
+		run ! git cat-file -e "$name"
+		cd ..
+	done
+}
+
+@test "packs are indexed afresh, and git's caches are not brought over" {
+	new_repo
+	held "$commit"' && git repack -qadb && git commit-graph write --reachable &&
+		git multi-pack-index write && ls .git/objects/pack/*.bitmap .git/objects/info/commit-graph' -q
+	sbx review apply
+	[[ $(git log -1 --format=%s) == held ]]
+	[[ -z $(find .git -name '*.bitmap' -o -name 'commit-graph*' -o -name 'multi-pack-index*') ]]
+	is_clean
+	no_reviews
+}
+
 @test "commits that need what the host has pruned are not applied" {
 	new_repo
 	spare=$(echo spare | git hash-object -w --stdin)

@@ -123,6 +123,19 @@ load review/helpers
 	[[ ! -L .vscode && -e other/tasks.json && -e .claude/settings.json && ! -e .claude/notes ]]
 }
 
+@test "a symlink cannot supply what a protected glob matches" {
+	mkdir -p pkg/a deep
+	held 'mkdir -p x/conf; echo a | tee x/app.ini x/conf/app.ini; ln -s ../../x pkg/a/conf; ln -s ../x pkg/b
+		ln -s ../x deep/any; ln -s ../../x pkg/a/keys; ln -s ../../x pkg/a/other; ln -s x top' -q \
+		--protect 'pkg/*/conf/app.ini' --protect 'deep/**/app.ini' --protect '**/keys/app.ini'
+	run -1 sbx review apply
+	for name in pkg/a/conf pkg/b deep/any pkg/a/keys; do
+		says "not applied: $name is protected"
+		[[ ! -L $name ]]
+	done
+	[[ -L pkg/a/other && -L top ]]
+}
+
 @test "a protected file gets no second name" {
 	held 'echo a >.envrc; ln .envrc alias; echo b >one; ln one two' -q
 	sbx review apply --include-protected

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "work/review.h"
 #include "work/review/install.h"
+#include "work/review/objects.h"
 #include "work/review/repository.h"
 
 #define NAMED_MAX 100
@@ -29,6 +30,7 @@ struct apply {
 	struct installer installer;
 	size_t done, total;
 	int64_t reported_ms;
+	mode_t mask; /* the user's umask */
 };
 
 static enum phase phase_of(const struct change *change)
@@ -106,6 +108,19 @@ static bool refuse_conflicts(const struct review *review, const struct changes *
 	return count > 0;
 }
 
+static bool refuse_forged_objects(const struct review *review, const struct changes *changes)
+{
+	auto_buf struct buf reason = { 0 };
+
+	if (objects_verify(review, changes, &reason))
+		return false;
+	say("git's held objects cannot be verified (%s)", buf_str(&reason));
+	say("nothing was applied; to take the files alone, first discard the git directory, as in "
+	    "'sbx review discard %s -- .git'",
+	    review->name);
+	return true;
+}
+
 /* The host's `git gc` may have dropped what a held commit is built on. */
 static bool refuse_broken_history(const struct review *review, const struct changes *changes)
 {
@@ -130,20 +145,34 @@ static void show_progress(void *data)
 	     (long long)(apply->installer.bytes / 1000000));
 }
 
-static NORETURN void cannot_apply(const struct apply *apply, const struct change *change)
+/* With no `reason`, errno has it. */
+static NORETURN void cannot_apply(const struct apply *apply, const struct change *change,
+                                  const char *reason)
 {
-	bool raced = errno == ESTALE || errno == EEXIST || errno == ENOTEMPTY;
+	bool raced = !reason && (errno == ESTALE || errno == EEXIST || errno == ENOTEMPTY);
 
 	die("cannot apply '%s': %s; %zu of %zu changes are in place and none is lost, so %s",
 	    change_name(apply->review, change),
-	    raced ? "the host changed it just now" : strerror(errno), apply->done, apply->total,
-	    raced ? "apply again" : "mend that and apply again");
+	    raced    ? "the host changed it just now"
+	    : reason ? reason
+	             : strerror(errno),
+	    apply->done, apply->total, raced ? "apply again" : "mend that and apply again");
 }
 
 static bool needs_removal(const struct change *change)
 {
 	return change->host.mode &&
 	       (!change->held.mode || S_ISDIR(change->host.mode) != S_ISDIR(change->held.mode));
+}
+
+static void receive_pack(const struct apply *apply, const struct change *change)
+{
+	auto_buf struct buf reason = { 0 };
+
+	umask(apply->mask);
+	if (!objects_receive(change, &reason))
+		cannot_apply(apply, change, buf_str(&reason));
+	umask(0);
 }
 
 static void run_phase(struct apply *apply, enum phase phase)
@@ -154,15 +183,17 @@ static void run_phase(struct apply *apply, enum phase phase)
 		if (!change->chosen || phase_of(change) != phase || !needs_removal(change))
 			continue;
 		if (!install_removal(change))
-			cannot_apply(apply, change);
+			cannot_apply(apply, change, NULL);
 		apply->done += !change->held.mode;
 		show_progress(apply);
 	}
 	vec_each(change, &apply->changes->all) {
 		if (!change->chosen || phase_of(change) != phase || !change->held.mode)
 			continue;
-		if (!install_held(&apply->installer, change))
-			cannot_apply(apply, change);
+		if (objects_is_pack(change))
+			receive_pack(apply, change);
+		else if (!install_held(&apply->installer, change))
+			cannot_apply(apply, change, NULL);
 		apply->done++;
 		show_progress(apply);
 	}
@@ -183,8 +214,7 @@ static void flush(const struct apply *apply)
 
 static void carry_out(struct review *review, struct changes *changes)
 {
-	struct apply apply = { review, changes, .reported_ms = now_ms() };
-	mode_t mask = umask(0);
+	struct apply apply = { review, changes, .reported_ms = now_ms(), .mask = umask(0) };
 
 	vec_each(change, &changes->all)
 		apply.total += change->chosen;
@@ -201,7 +231,7 @@ static void carry_out(struct review *review, struct changes *changes)
 		run_phase(&apply, phase);
 	if (!apply.installer.sync_each)
 		flush(&apply);
-	umask(mask);
+	umask(apply.mask);
 	review->applying = 0;
 }
 
@@ -253,6 +283,8 @@ bool review_apply(struct review *review, struct changes *changes, struct apply_o
 	choose_consistently(changes, options.include_protected);
 	if (!options.overwrite &&
 	    (refuse_conflicts(review, changes) || refuse_broken_history(review, changes)))
+		return false;
+	if (refuse_forged_objects(review, changes))
 		return false;
 	vec_each(change, &changes->all) {
 		complete = complete && (change->chosen || !wanted[change - changes->all.at]);

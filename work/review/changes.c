@@ -91,30 +91,40 @@ static bool uncover(const struct folder *folder, const strings *names)
 	return fremovexattr(folder->held, OPAQUE) == 0;
 }
 
-static bool has_entry(const struct folder *folder, const char *name, bool held)
+enum version {
+	VERSION_HOST,
+	VERSION_HELD,
+	VERSION_MIXED, /* the most that applying only some paths can leave */
+};
+
+static bool has_entry(const struct folder *folder, const char *name, enum version version)
 {
 	struct side side = { 0 };
 
-	if (held && side_read(folder->held, name, &side) && (side.mode || folder->covers))
+	if (version == VERSION_MIXED)
+		return has_entry(folder, name, VERSION_HOST) ||
+		       has_entry(folder, name, VERSION_HELD);
+	if (version == VERSION_HELD && side_read(folder->held, name, &side) &&
+	    (side.mode || folder->covers))
 		return side.mode && !is_whiteout(&side);
 	return side_read(folder->host, name, &side) && side.mode;
 }
 
 /* Git takes any folder with these for a repository, and obeys its config. */
-static bool is_git_dir(const struct folder *folder, const char *path, bool held)
+static bool is_git_dir(const struct folder *folder, const char *path, enum version version)
 {
-	if ((held ? folder->held : folder->host) == -1)
+	if ((version == VERSION_HOST ? folder->host : folder->held) == -1)
 		return false;
 	return streq(path_name(path), ".git") ||
-	       (has_entry(folder, "HEAD", held) &&
-	        (has_entry(folder, "commondir", held) ||
-	         (has_entry(folder, "objects", held) && has_entry(folder, "refs", held))));
+	       (has_entry(folder, "HEAD", version) &&
+	        (has_entry(folder, "commondir", version) ||
+	         (has_entry(folder, "objects", version) && has_entry(folder, "refs", version))));
 }
 
 static void notice_git_dir(struct change *change, const struct folder *folder)
 {
-	bool before = is_git_dir(folder, change->path, false);
-	bool after = is_git_dir(folder, change->path, true);
+	bool before = is_git_dir(folder, change->path, VERSION_HOST);
+	bool after = is_git_dir(folder, change->path, before ? VERSION_HELD : VERSION_MIXED);
 
 	if (change->role == ROLE_REPOSITORY || (!before && !after))
 		return;

@@ -52,6 +52,15 @@ void record_protection(struct review *review, const struct policy *policy)
 			          (struct fence){ path_real(rule->path), rule->glob, true });
 }
 
+/* Do their first parts match? */
+static bool part_matches(const char *glob, const char *path)
+{
+	auto_free char *pattern = xstrndup(glob, strcspn(glob, "/"));
+	auto_free char *name = xstrndup(path, strcspn(path, "/"));
+
+	return streq(pattern, name) || fnmatch(pattern, name, 0) == 0;
+}
+
 /* Does the glob match `path`, or a folder above it? */
 static bool glob_covers(const char *glob, const char *path)
 {
@@ -62,11 +71,34 @@ static bool glob_covers(const char *glob, const char *path)
 		return !*glob;
 	if (skip_prefix(glob, "**/"))
 		return glob_covers(glob + strlen("**/"), path) || glob_covers(glob, next);
-
-	auto_free char *pattern = xstrndup(glob, glob_len);
-	auto_free char *name = xstrndup(path, len);
-	return (streq(pattern, name) || fnmatch(pattern, name, 0) == 0) &&
+	return part_matches(glob, path) &&
 	       glob_covers(glob + glob_len + (glob[glob_len] == '/'), next);
+}
+
+/* Could the glob match something beneath `path`? */
+static bool glob_passes(const char *glob, const char *path)
+{
+	size_t glob_len = strcspn(glob, "/"), len = strcspn(path, "/");
+
+	if (!*glob || !*path || skip_prefix(glob, "**/"))
+		return *glob;
+	return part_matches(glob, path) && glob_passes(glob + glob_len + (glob[glob_len] == '/'),
+	                                               path + len + (path[len] == '/'));
+}
+
+/* Could a symlink at `rest`, below the fence, supply a match from files that are not protected? */
+static bool link_supplies(const struct review *review, const struct fence *fence, const char *rest)
+{
+	const char *tail = skip_prefix(fence->glob, "**/");
+
+	if (!tail || !path_below(fence->path, review->workspace))
+		return glob_passes(fence->glob, rest);
+	/* A glob for every depth covers the link's target too, unless the link gives part of the
+	 * name. */
+	for (const char *at = rest; *at; at++)
+		if ((at == rest || at[-1] == '/') && glob_passes(tail, at))
+			return true;
+	return false;
 }
 
 static bool is_fenced(const struct review *review, const struct change *change)
@@ -80,7 +112,9 @@ static bool is_fenced(const struct review *review, const struct change *change)
 		/* A symlink in place of .vscode supplies .vscode/tasks.json. */
 		if (link && fence->protects && path_below(change->path, fence->path))
 			return true;
-		if (rest && fence->glob && glob_covers(fence->glob, rest))
+		if (rest && fence->glob &&
+		    (glob_covers(fence->glob, rest) ||
+		     (link && link_supplies(review, fence, rest))))
 			return true;
 		if (rest && !fence->glob &&
 		    (!deepest || strlen(fence->path) > strlen(deepest->path)))
@@ -106,6 +140,9 @@ static bool steers_git(const struct change *change)
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		if (path_below(names[i], name))
 			return true;
+	/* Without its HEAD, git passes over this directory and obeys the next that it finds. */
+	if (streq(name, "HEAD") && !S_ISREG(change->held.mode))
+		return true;
 	/* Git completes a submodule's or a worktree's directory that it finds half made. */
 	bool inner = skip_prefix(name, "modules/") || skip_prefix(name, "worktrees/");
 	return S_ISLNK(change->held.mode) || (inner && S_ISREG(change->held.mode));

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "policy/git/index.h"
 #include "work/git.h"
+#include "work/review/objects.h"
 
 #define REF_SIZE_MAX 4096
 #define PACKED_SIZE_MAX (256 << 20)
@@ -22,7 +23,6 @@ enum role repository_role(const struct change *change)
 	} known[] = {
 		{ "objects/info/alternates", ROLE_GIT },
 		{ "objects/info", ROLE_NOTES },
-		{ "objects/pack/multi-pack-index", ROLE_NOTES },
 		{ "objects", ROLE_OBJECT },
 		{ "refs", ROLE_REF },
 		{ "HEAD", ROLE_REF },
@@ -49,7 +49,8 @@ enum role repository_role(const struct change *change)
 /* An object is never replaced or deleted: commits made on the host meanwhile may need it. */
 bool repository_drops(const struct change *change)
 {
-	return change->role == ROLE_LOCK || (change->role == ROLE_OBJECT && change->host.mode);
+	return change->role == ROLE_LOCK || (change->role == ROLE_OBJECT && change->host.mode) ||
+	       !objects_carry(change);
 }
 
 /* Do the extensions fill the file exactly, with none that says the entries are kept elsewhere? */
