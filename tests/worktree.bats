@@ -259,6 +259,59 @@ release() {
 	[[ -e $OUTSIDE/kept && ! -e $(private_dir a) ]]
 }
 
+@test "a symlink in the shared git directory grants nothing" {
+	echo SECRET >"$OUTSIDE/key"
+	agent a :
+	rm -r .git/hooks
+	for name in sbx-hooks hooks worktrees/sbx-a/modules; do
+		ln -s "$OUTSIDE" ".git/$name"
+		run -1 agent a "cat $OUTSIDE/key"
+		says "$name' is a symlink, so it is left out"
+		never_says SECRET
+		rm ".git/$name"
+	done
+	ln -s "$OUTSIDE" .git/hooks
+	run -0 sbx worktree a --read .git/hooks -- cat "$WORK/.git/hooks/key"
+	says SECRET
+	mv .git/objects "$OUTSIDE" && ln -s "$OUTSIDE/objects" .git/objects
+	run -125 agent a :
+	says "a symlink, at or above '$WORK/.git/objects'"
+}
+
+@test "the host's git writes through no symlink in the shared git directory" {
+	mkdir "$OUTSIDE/dir" && touch "$OUTSIDE/log"
+	mkdir -p .git/logs/refs/heads/sbx .git/refs/sbx/a
+	refused() {
+		rm -rf ".git/$1" && ln -s "$OUTSIDE/$2" ".git/$1"
+		run -125 agent a "$3"
+		says "git would write through a symlink, at or above '$WORK/.git/$1"
+		[[ ! -s $OUTSIDE/log && -z $(ls -A "$OUTSIDE/dir") ]]
+		rm ".git/$1"
+	}
+	commit='git commit -q --allow-empty -m m'
+	refused logs/refs/heads/sbx/a log :
+	agent a :
+	refused objects/pack dir "$commit"
+	refused logs/refs/heads/sbx/a log "$commit"
+	refused worktrees/sbx-a/logs dir "$commit"
+	refused refs/sbx/a/heads dir 'git branch side'
+	refused worktrees/sbx-a/index log :
+	agent a :
+	subject_is refs/sbx/a/heads/side m
+}
+
+@test "a small tree that stands for a huge index is refused" {
+	run -0 agent a 'entry="100644 blob $(git rev-parse HEAD:file)"
+		for level in 1 2 3 4 5; do
+			tree=$(for n in $(seq 10); do printf "$entry\t%0700d\n" $n; done | git mktree)
+			entry="040000 tree $tree"
+		done
+		rm "$(git rev-parse --git-dir)/index"
+		git update-ref HEAD $(git commit-tree -p HEAD -m huge $tree)'
+	says 'git would write a file over the limit of 256'
+	[[ $(git -C "$TREES/a" ls-files) == file && -z $(find .git -name '*.lock') ]]
+}
+
 @test "no hook, filter or monitor runs on the host, and no git from PATH" {
 	mkdir "$OUTSIDE/bin"
 	printf '#!/bin/sh\necho "$0" 2>/dev/null >>%s/ran\nexit 0\n' "$OUTSIDE" >"$OUTSIDE/bin/git"
@@ -385,6 +438,20 @@ release() {
 	[[ $(git worktree list | wc -l) == 1 ]]
 	run -125 sbx worktree --remove a
 	says "there is no worktree 'a'"
+}
+
+@test "--remove refuses a commit that only a tag made inside holds" {
+	agent a 'git commit -q --allow-empty -m light; git tag light; git reset -q HEAD~
+		git commit -q --allow-empty -m noted; git tag -am m noted; git reset -q HEAD~
+		git pack-refs; git tag merged'
+	[[ -z $(git tag) ]]
+	for tag in light noted; do
+		run -125 sbx worktree --remove a
+		says "refs/sbx/a/tags/$tag has 1 unmerged commit"
+		git tag "kept-$tag" "refs/sbx/a/tags/$tag"
+	done
+	sbx worktree --remove a
+	[[ -z $(git for-each-ref refs/sbx) ]]
 }
 
 @test "--remove --force drops everything, however deep or locked, but a locked worktree" {

@@ -3,15 +3,18 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/units.h"
 
 #define SECONDS_MAX 600
 #define OUTPUT_MAX ((size_t)1 << 30)
+#define MEMORY_MAX ((uint64_t)2 << 30)
 #define ERROR_MAX 500
 
 /* Any folder on the user's PATH may be some sandbox's workspace: think of .venv/bin. */
@@ -36,6 +39,10 @@ static const char *const fixed_settings[][2] = {
 	{ "maintenance.auto", "false" },
 	{ "core.filesRefLockTimeout", "10000" },
 	{ "core.packedRefsTimeout", "10000" },
+	/* These keep honest work within MEMORY_MAX. */
+	{ "core.bigFileThreshold", "64m" },
+	{ "pack.windowMemory", "128m" },
+	{ "pack.threads", "4" },
 };
 
 static const char *const fixed_variables[] = {
@@ -67,6 +74,46 @@ static int fail(const char *reason)
 {
 	snprintf(last_error, sizeof(last_error), "%s", reason);
 	return -1;
+}
+
+static bool refuse_link(const char *path)
+{
+	snprintf(last_error, sizeof(last_error),
+	         "git would write through a symlink, at or above '%.400s'; remove that link", path);
+	return false;
+}
+
+static bool is_free_of_links(const char *path)
+{
+	auto_dir DIR *dir = list_beneath(AT_FDCWD, path);
+
+	if (!dir && errno == ELOOP)
+		return refuse_link(path);
+	if (!dir && errno != ENOENT && errno != ENOTDIR) {
+		snprintf(last_error, sizeof(last_error), "cannot read '%.400s': %s", path,
+		         strerror(errno));
+		return false;
+	}
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		auto_free char *child = path_join(path, entry->d_name);
+		struct stat st;
+
+		if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
+		    lstat(child, &st) == 0 && S_ISLNK(st.st_mode))
+			return refuse_link(child);
+	}
+	return true;
+}
+
+bool git_may_write(const char *dir, const char *const *names)
+{
+	for (; *names; names++) {
+		auto_free char *path = path_join(dir, *names);
+
+		if (!is_free_of_links(path))
+			return false;
+	}
+	return true;
 }
 
 static const char *find_git(void)
@@ -121,6 +168,30 @@ static char **environment(const struct git *git, const struct buf *programs)
 	return (char **)env.at;
 }
 
+static uint64_t file_max(const struct git *git)
+{
+	return git->file_max ? git->file_max : OUTPUT_MAX;
+}
+
+static bool lower_limit(int resource, uint64_t most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) < 0)
+		return false;
+	if (limit.rlim_cur > most)
+		limit.rlim_cur = (rlim_t)most;
+	return setrlimit(resource, &limit) == 0;
+}
+
+/* A few small objects can stand for a tree or a file of any size. */
+static bool limit_git(const struct git *git)
+{
+	/* The write then fails, and git removes its lock files. */
+	signal(SIGXFSZ, SIG_IGN);
+	return lower_limit(RLIMIT_DATA, MEMORY_MAX) && lower_limit(RLIMIT_FSIZE, file_max(git));
+}
+
 static NORETURN void become_git(const struct git *git, const char *const *args,
                                 const struct buf *programs, const int streams[3])
 {
@@ -142,7 +213,8 @@ static NORETURN void become_git(const struct git *git, const char *const *args,
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (dup2(streams[fd], fd) < 0)
 			_exit(EXIT_REFUSED);
-	if (close_others(NULL, 0) && chdir(git->work_tree ? git->work_tree : "/") == 0)
+	if (limit_git(git) && close_others(NULL, 0) &&
+	    chdir(git->work_tree ? git->work_tree : "/") == 0)
 		execve(find_git(), (char **)argv.at, environment(git, programs));
 	dprintf(STDERR_FILENO, "cannot run git: %s", strerror(errno));
 	_exit(EXIT_NOT_EXECUTABLE);
@@ -171,6 +243,17 @@ static void keep_complaint(int fd)
 		fail("git failed");
 }
 
+static void name_limit(const struct git *git)
+{
+	if (strstr(last_error, strerror(EFBIG)))
+		snprintf(last_error, sizeof(last_error),
+		         "git would write a file over the limit of %s",
+		         size_text(file_max(git)).text);
+	else if (strcasestr(last_error, "out of memory") || strstr(last_error, strerror(ENOMEM)))
+		snprintf(last_error, sizeof(last_error),
+		         "git ran out of memory, of which it gets %s", size_text(MEMORY_MAX).text);
+}
+
 static int spawn(const struct git *git, const char *const *args, const struct buf *programs,
                  struct buf *output)
 {
@@ -197,8 +280,10 @@ static int spawn(const struct git *git, const char *const *args, const struct bu
 		return fail(strerror(errno));
 	if (WIFSIGNALED(status))
 		return fail(WTERMSIG(status) == SIGALRM ? "git took too long" : "git was killed");
-	if (status)
+	if (status) {
 		keep_complaint(err);
+		name_limit(git);
+	}
 	return WEXITSTATUS(status);
 }
 

@@ -16,6 +16,10 @@
 /* A list of words that ends with NULL. */
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* Git gets 2 GiB of memory, and may write no file over 1 GiB unless `file_max` is one of these. */
+#define GIT_INDEX_MAX ((uint64_t)256 << 20)
+#define GIT_CONTENT_MAX ((uint64_t)16 << 30)
+
 struct git {
 	const char *git_dir;     /* absolute; NULL for a command that needs no repository */
 	const char *work_tree;   /* absolute; only for a command that reads or writes its files */
@@ -23,6 +27,7 @@ struct git {
 	const struct buf *input; /* standard input, which is otherwise empty */
 	int input_fd, output_fd; /* if not 0, these stand for `input` and for `output` */
 	unsigned seconds;        /* the time limit; 0 means ten minutes */
+	uint64_t file_max;
 };
 
 /*
@@ -32,6 +37,11 @@ struct git {
 int git_run(const struct git *git, const char *const *args, struct buf *output);
 /* What git printed, without the last newline; NULL if it failed. The caller frees it. */
 char *git_text(const struct git *git, const char *const *args);
+/*
+ * Git writes through symlinks, and a sandbox may have left one. False, with git_error(), if one is
+ * on the way to any of `names` in `dir`, or is directly in a folder that they name.
+ */
+bool git_may_write(const char *dir, const char *const *names);
 /* Why the last call failed, in git's words where it gave any. */
 const char *git_error(void);
 /* Step through output whose fields end with a NUL, as under -z. Past the end they are empty. */

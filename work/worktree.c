@@ -153,6 +153,29 @@ struct git worktree_git(const struct worktree *worktree)
 		                                          : worktree->source.common_dir };
 }
 
+/* The reflog keeps what the agent rewrites. That of HEAD is written too, if HEAD names the ref. */
+bool worktree_update_ref(const struct worktree *worktree, const char *name, const char *object,
+                         const char *old)
+{
+	const struct git git = worktree_git(worktree);
+	auto_free char *log = xasprintf("logs/%s", name);
+
+	return git_may_write(worktree->source.common_dir,
+	                     WORDS(name, log, "packed-refs", "reftable")) &&
+	       git_may_write(git.git_dir, WORDS("HEAD", "logs/HEAD", "reftable")) &&
+	       git_run(&git,
+	               object ? WORDS("update-ref", "--no-deref", "--create-reflog", "-m",
+	                              "sbx worktree", name, object, old)
+	                      : WORDS("update-ref", "--no-deref", "-d", name, old),
+	               NULL) == 0;
+}
+
+bool worktree_may_store(const struct worktree *worktree)
+{
+	return git_may_write(worktree->source.common_dir, WORDS("objects")) &&
+	       (!worktree->git_dir || git_may_write(worktree->git_dir, WORDS("index")));
+}
+
 bool worktree_is_on_branch(const struct worktree *worktree)
 {
 	const struct git git = worktree_git(worktree);

@@ -31,7 +31,6 @@ static void check_start(const struct worktree *worktree, const char *from, const
 
 static void create_branch(const struct worktree *worktree, const char *from)
 {
-	const struct git git = { .git_dir = worktree->source.git_dir };
 	auto_free char *tip = resolve_commit(worktree, worktree->branch);
 
 	if (tip && !from)
@@ -44,10 +43,7 @@ static void create_branch(const struct worktree *worktree, const char *from)
 		die("there is no commit to start the worktree from; make one, or use --from");
 	if (tip)
 		check_start(worktree, from, commit);
-	else if (git_run(&git,
-	                 WORDS("update-ref", "--create-reflog", "-m", "sbx worktree: created",
-	                       worktree->branch, commit, ""),
-	                 NULL) != 0)
+	else if (!worktree_update_ref(worktree, worktree->branch, commit, ""))
 		die("cannot create the branch %s: %s", worktree_branch_name(worktree), git_error());
 }
 
@@ -108,7 +104,8 @@ static void create_record(struct worktree *worktree)
 	worktree_require_unshared(worktree);
 	if (access(tables, F_OK) < 0)
 		write_record(worktree);
-	else if (git_run(&git,
+	else if (!git_may_write(git.git_dir, WORDS("worktrees", "reftable")) ||
+	         git_run(&git,
 	                 WORDS("worktree", "add", "--no-checkout", worktree->path,
 	                       worktree_branch_name(worktree)),
 	                 NULL) != 0)
@@ -141,7 +138,9 @@ static void report_differences(const struct worktree *worktree)
 
 static void check_out(const struct worktree *worktree)
 {
-	const struct git git = { .git_dir = worktree->git_dir, .work_tree = worktree->path };
+	const struct git git = { .git_dir = worktree->git_dir,
+		                 .work_tree = worktree->path,
+		                 .file_max = GIT_CONTENT_MAX };
 	auto_close int record = open_beneath(AT_FDCWD, worktree->git_dir, O_PATH, 0);
 	auto_free char *shown = path_for_user(worktree->path);
 
@@ -157,6 +156,8 @@ void worktree_open(struct worktree *worktree, const char *from)
 {
 	worktree_lock(worktree, LOCK_REPOSITORY);
 	worktree_locate(worktree);
+	if (!worktree_may_store(worktree))
+		die("cannot use the repository: %s", git_error());
 	create_branch(worktree, from);
 	if (worktree->git_dir && !has_file(worktree->path, ".git")) {
 		worktree_require_unlocked(worktree);

@@ -9,6 +9,9 @@
 /* In the common directory: a worktree's record on its way in or out. */
 #define WORKTREE_DRAFT "sbx-worktree-draft"
 
+/* The most refs of the agent's, besides its branch, that are mirrored on the host. */
+#define SAVED_MAX 100
+
 /* Locks belong to the process, and end with it. */
 enum lock {
 	LOCK_REPOSITORY, /* creating and removing any worktree */
@@ -29,6 +32,11 @@ bool has_file(const char *dir, const char *name);
 const char *worktree_branch_name(const struct worktree *worktree);
 /* Git for the host's side of the worktree, without its files. */
 struct git worktree_git(const struct worktree *worktree);
+/* Set a ref, or delete it if `object` is NULL; with `old`, only if it still holds that. */
+bool worktree_update_ref(const struct worktree *worktree, const char *name, const char *object,
+                         const char *old);
+/* Can the host's git write objects and the worktree's index? If not, see git_error(). */
+bool worktree_may_store(const struct worktree *worktree);
 bool worktree_is_on_branch(const struct worktree *worktree);
 /* Look up `git_dir` again. Dies if something else is at the worktree's path. */
 void worktree_locate(struct worktree *worktree);
@@ -49,7 +57,7 @@ bool private_set_branch(const struct worktree *worktree, const char *tip, const 
 bool private_take_index(const struct worktree *worktree);
 /* Copy the index into `state`, and return the copy's path; NULL if there is none. */
 char *private_copy_index(const struct worktree *worktree);
-/* The branches, stash and detached HEAD that the agent made or moved, but for its own branch. */
+/* The branches, tags, notes, stash and detached HEAD that the agent made or moved, but its own. */
 void private_own_refs(const struct worktree *worktree, const ref_list *host, ref_list *own);
 
 /* objects.c: from the private store to the shared one. After a failure, see git_error(). */

@@ -109,7 +109,10 @@ static bool receive(struct import *import, int pack)
 {
 	struct git git = worktree_git(import->worktree);
 
+	if (!worktree_may_store(import->worktree))
+		return false;
 	git.input_fd = pack;
+	git.file_max = GIT_CONTENT_MAX;
 	lseek(pack, 0, SEEK_SET);
 
 	auto_free char *reply =
@@ -138,6 +141,7 @@ bool import_objects(struct import *import, const char *tip, const char *base)
 	unlink(scratch);
 	sender.input = &needed;
 	sender.output_fd = pack;
+	sender.file_max = GIT_CONTENT_MAX;
 	/* The sender read forged files, for all that is known, so the host walks the result again.
 	 */
 	return git_run(&sender, WORDS("pack-objects", "--stdout", "--delta-base-offset", "-q"),

@@ -22,6 +22,7 @@ static struct {
 	int worker_pipe;
 	bool timed, watching_host, host_changed;
 	int failures;
+	strings granted; /* folders of the git directory */
 } self;
 
 static void look(void *data);
@@ -159,6 +160,12 @@ static void prepare(struct run *run)
 /* From here on it is the host's index that matters, since git outside obeys that one. */
 static void planned(struct run *run)
 {
+	/* Another sandbox may be running, and may have made a symlink since grant_folder(). */
+	vec_each(place, &run->policy->view.places)
+		if (place->rule->path && strings_contain(&self.granted, place->rule->path) &&
+		    place->rule->from.layer == LAYER_DEFAULT && place->rule->kind < PATH_HIDE &&
+		    !streq(place->path, place->rule->path))
+			die("'%s' has just become a symlink; remove it", place->rule->path);
 	run->policy->repo.git_dir = self.worktree->git_dir;
 }
 
@@ -176,6 +183,22 @@ static void finish(struct run *run)
 		run->status = W_EXITCODE(EXIT_REFUSED, 0);
 }
 
+/* A plain run can write the git directory, so a symlink there says nothing of the user's wishes. */
+static void grant_folder(struct policy *policy, enum path_kind kind, const char *dir,
+                         const char *name)
+{
+	auto_free char *path = path_join(dir, name);
+	auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+
+	if (fd < 0 && errno == ELOOP)
+		say("'%s' is a symlink, so it is left out; if it is yours, grant it with --%s",
+		    path, path_kind_name(kind));
+	if (fd < 0)
+		return;
+	policy_add_path(policy, kind, path, REASON)->optional = true;
+	vec_push(&self.granted, xstrdup(path));
+}
+
 /* The usual rules share the common directory. The worktree's own submodules keep theirs. */
 static void drop_shared_rules(const struct worktree *worktree, struct policy *policy)
 {
@@ -188,7 +211,7 @@ static void drop_shared_rules(const struct worktree *worktree, struct policy *po
 		    path_below(modules, rule->path))
 			policy->fs.rules.at[kept++] = *rule;
 	policy->fs.rules.len = kept;
-	policy_add_path(policy, PATH_WRITE, modules, REASON)->optional = true;
+	grant_folder(policy, PATH_WRITE, worktree->git_dir, "modules");
 }
 
 /* `--hide secrets.yml` names a file of the checkout that the user is in, and means its twin too. */
@@ -238,8 +261,7 @@ const struct run_part *worktree_confine(const struct worktree *worktree, struct 
 	mirror_restrictions(worktree, policy);
 	keep_subdirectory(worktree, policy);
 	for (size_t i = 0; i < ARRAY_LEN(shared); i++)
-		policy_add_below(policy, PATH_READ, worktree->source.common_dir, shared[i], REASON)
-			->optional = true;
+		grant_folder(policy, PATH_READ, worktree->source.common_dir, shared[i]);
 	policy_add_path(policy, PATH_MAPPED, worktree->git_dir, REASON)->source = worktree->private;
 	for (size_t i = 0; i < ARRAY_LEN(withheld); i++)
 		policy_set_env(policy, withheld[i], NULL);

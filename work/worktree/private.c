@@ -259,6 +259,16 @@ char *private_copy_index(const struct worktree *worktree)
 	               : NULL;
 }
 
+static const char *const mirrored[] = { "refs/heads", "refs/tags", "refs/notes" };
+
+static bool is_mirrored(const struct ref *ref)
+{
+	for (size_t i = 0; i < ARRAY_LEN(mirrored); i++)
+		if (path_below(mirrored[i], ref->name))
+			return true;
+	return false;
+}
+
 void private_own_refs(const struct worktree *worktree, const ref_list *host, ref_list *own)
 {
 	static const char *const singles[] = { "HEAD", "refs/stash" };
@@ -268,14 +278,15 @@ void private_own_refs(const struct worktree *worktree, const ref_list *host, ref
 
 	refs_load(worktree->state, GIVEN, &given);
 	refs_load(worktree->private, "packed-refs", &packed);
-	refs_read_loose(worktree->private, "refs/heads", &loose);
+	for (size_t i = 0; i < ARRAY_LEN(mirrored); i++)
+		refs_read_loose(worktree->private, mirrored[i], &loose);
 	refs_sort(&loose);
 	vec_each(ref, &loose)
 		if (is_shown(worktree, ref) && is_own(ref, &given, host))
 			refs_add(own, ref->name, ref->object);
 	vec_each(ref, &packed)
-		if (skip_prefix(ref->name, "refs/heads/") && !refs_get(&loose, ref->name) &&
-		    is_shown(worktree, ref) && is_own(ref, &given, host))
+		if (is_mirrored(ref) && !refs_get(&loose, ref->name) && is_shown(worktree, ref) &&
+		    is_own(ref, &given, host))
 			refs_add(own, ref->name, ref->object);
 	for (size_t i = 0; i < ARRAY_LEN(singles); i++) {
 		auto_free char *object = refs_read(worktree->private, singles[i]);

@@ -97,6 +97,10 @@ static void require_nothing_to_lose(const struct worktree *worktree, const ref_l
 	if (files == FILES_DIRTY)
 		die("'%s' has uncommitted changes; commit that work, " FORCE_HINT, worktree->path);
 	require_no_nested(worktree);
+	if (refs->len > SAVED_MAX)
+		die("the worktree has %d or more branches and tags of its own, too many to check; "
+		    "delete some inside, " FORCE_HINT,
+		    SAVED_MAX);
 	vec_each(ref, refs)
 		require_merged(worktree, ref->name,
 		               streq(ref->name, worktree->branch) ? worktree_branch_name(worktree)
@@ -157,9 +161,8 @@ void worktree_remove(struct worktree *worktree, bool force)
 	remove_folder(worktree->state);
 	if (worktree->git_dir)
 		worktree_drop_record(worktree);
+	worktree->git_dir = NULL;
 	vec_each(ref, &refs)
-		if (git_run(&(struct git){ .git_dir = worktree->source.common_dir },
-		            WORDS("update-ref", "--no-deref", "-d", ref->name, ref->object),
-		            NULL) != 0)
+		if (!worktree_update_ref(worktree, ref->name, NULL, ref->object))
 			die("cannot delete %s: %s", ref->name, git_error());
 }

@@ -16,7 +16,6 @@
 
 #define DIVERGED "diverged/"
 #define DETACHED "detached"
-#define SAVED_MAX 100
 #define ATTEMPTS 3
 
 struct sync {
@@ -85,15 +84,6 @@ static bool read_sides(struct sync *sync)
 	return true;
 }
 
-/* With `old`, only if the ref still holds that. The reflog keeps what the agent rewrites. */
-static bool set_ref(struct sync *sync, const char *name, const char *object, const char *old)
-{
-	return git_run(&sync->git,
-	               WORDS("update-ref", "--no-deref", "--create-reflog", "-m", "sbx worktree",
-	                     name, object, old),
-	               NULL) == 0;
-}
-
 static bool set_aside_commits(struct sync *sync)
 {
 	auto_free char *name = xasprintf("%s" DIVERGED "%.12s", sync->worktree->saved,
@@ -106,7 +96,7 @@ static bool set_aside_commits(struct sync *sync)
 		           "%s was also changed outside, so the commits made inside are at %s; "
 		           "merge or cherry-pick them from there\n",
 		           worktree_branch_name(sync->worktree), name);
-	return set_ref(sync, name, sync->private_tip, NULL);
+	return worktree_update_ref(sync->worktree, name, sync->private_tip, NULL);
 }
 
 static bool publish_branch(struct sync *sync)
@@ -122,7 +112,7 @@ static bool publish_branch(struct sync *sync)
 		              git_run(&sync->git, WORDS("merge-base", "--is-ancestor", host, tip),
 		                      NULL) != 0))
 			return set_aside_commits(sync);
-		if (!set_ref(sync, sync->worktree->branch, tip, host))
+		if (!worktree_update_ref(sync->worktree, sync->worktree->branch, tip, host))
 			return false;
 		assign(&sync->host_tip, tip);
 	}
@@ -153,17 +143,22 @@ static bool publish_index(struct sync *sync, bool moved)
 		           git_error());
 		assign(&tree, NULL);
 	}
-	if (!tree && moved && !(tree = tree_of(sync, sync->tip)))
+	bool unstaged = sync->moment == AFTER_RUN && !has_file(worktree->private, "index");
+	if (!tree && (moved || unstaged) && !(tree = tree_of(sync, sync->tip)))
 		return false;
 	if (!tree || streq(tree, sync->tree) || !worktree_is_on_branch(worktree))
 		return true;
 
-	const struct git git = { .git_dir = worktree->git_dir, .work_tree = worktree->path };
-	if (git_run(&git, WORDS("read-tree", "--reset", tree), NULL) == 0)
+	const struct git git = { .git_dir = worktree->git_dir,
+		                 .work_tree = worktree->path,
+		                 .file_max = GIT_INDEX_MAX };
+	if (worktree_may_store(worktree) &&
+	    git_run(&git, WORDS("read-tree", "--reset", tree), NULL) == 0)
 		agree(sync, &sync->tree, tree);
 	else
 		buf_printf(&sync->report,
-		           "cannot update the worktree's index; run 'git reset' there: %s\n",
+		           "cannot update the worktree's index: %s; check what the agent made, and "
+		           "then run 'git reset' there\n",
 		           git_error());
 	return true;
 }
@@ -171,13 +166,17 @@ static bool publish_index(struct sync *sync, bool moved)
 static void describe_saved(struct sync *sync, const char *inside, const char *name)
 {
 	const char *branch = skip_prefix(inside, "refs/heads/");
+	const char *tag = skip_prefix(inside, "refs/tags/");
 
-	if (branch)
-		buf_printf(&sync->report, "the branch '%s' changed only inside; it is kept as %s\n",
-		           branch, name);
+	if (branch || tag)
+		buf_printf(&sync->report, "the %s '%s' changed only inside; it is kept as %s\n",
+		           branch ? "branch" : "tag", branch ? branch : tag, name);
 	else
 		buf_printf(&sync->report, "%s is kept as %s\n",
-		           streq(inside, "HEAD") ? "the detached HEAD" : "the latest stash", name);
+		           streq(inside, "HEAD")         ? "the detached HEAD"
+		           : streq(inside, "refs/stash") ? "the latest stash"
+		                                         : inside,
+		           name);
 }
 
 /* What the agent has dropped. */
@@ -191,8 +190,7 @@ static void drop_mirrors(struct sync *sync, const ref_list *own)
 
 		auto_free char *inside = xasprintf("refs/%s", rest);
 		if (!refs_get(own, streq(rest, DETACHED) ? "HEAD" : inside))
-			git_run(&sync->git, WORDS("update-ref", "--no-deref", "-d", ref->name),
-			        NULL);
+			worktree_update_ref(sync->worktree, ref->name, NULL, NULL);
 	}
 }
 
@@ -204,7 +202,7 @@ static bool publish_others(struct sync *sync)
 	private_own_refs(sync->worktree, &sync->host, &own);
 	if (own.len > SAVED_MAX)
 		buf_printf(&sync->report,
-		           "more than %d branches changed inside; the rest stay there\n",
+		           "more than %d branches and tags changed inside; the rest stay there\n",
 		           SAVED_MAX);
 	drop_mirrors(sync, &own);
 	vec_each(ref, &own) {
@@ -216,7 +214,7 @@ static bool publish_others(struct sync *sync)
 		    same_object(ref->object, refs_get(&sync->host, name)))
 			continue;
 		if (!import_objects(&sync->import, ref->object, NULL) ||
-		    !set_ref(sync, name, ref->object, NULL))
+		    !worktree_update_ref(sync->worktree, name, ref->object, NULL))
 			return false;
 		describe_saved(sync, ref->name, name);
 	}
@@ -238,6 +236,9 @@ static bool publish(struct sync *sync)
 
 static bool adopt_index(struct sync *sync, bool always)
 {
+	if (!worktree_may_store(sync->worktree))
+		die("cannot use the repository: %s", git_error());
+
 	auto_free char *index = path_join(sync->worktree->private, "index");
 	auto_free char *tree = git_text(&sync->git, WORDS("write-tree"));
 	struct stat st;
