@@ -10,6 +10,8 @@
 void git_add_rules(struct policy *policy);
 /* The user's own configuration, without its credentials. */
 void git_add_user_config(struct policy *policy);
+/* Does this setting hold or reach a credential? `value` may be NULL. */
+bool git_is_credential(const char *key, const char *value);
 /* Set a git option for every repository inside, above their own config. */
 void git_set_option(struct policy *policy, const char *key, const char *value);
 /* Protect a directory of hooks, and whatever its symlinks lead to. */

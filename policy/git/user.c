@@ -39,14 +39,16 @@ static bool can_sign(const struct policy *policy)
 	return false;
 }
 
+bool git_is_credential(const char *key, const char *value)
+{
+	return has_login(key) || has_login(value) ||
+	       (git_key_matches(key, CREDENTIAL_KEYS) && !git_key_matches(key, HARMLESS_KEYS));
+}
+
 static bool is_left_out(const struct policy *policy, const struct git_entry *entry)
 {
-	if (has_login(entry->key) || has_login(entry->value))
-		return true;
-	if (git_key_matches(entry->key, SIGNING_KEYS))
-		return !can_sign(policy);
-	return git_key_matches(entry->key, CREDENTIAL_KEYS) &&
-	       !git_key_matches(entry->key, HARMLESS_KEYS);
+	return git_is_credential(entry->key, entry->value) ||
+	       (git_key_matches(entry->key, SIGNING_KEYS) && !can_sign(policy));
 }
 
 static void add_named_file(struct policy *policy, const struct git_entry *entry)
