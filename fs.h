@@ -47,3 +47,5 @@ void fs_plan(const struct policy *policy, struct fs_plan *plan);
 struct site fs_enter(const struct policy *policy, const struct fs_plan *plan);
 /* In init, after fs_enter(): add the Landlock rules that mirror the mounts. */
 void fs_mirror(const struct fs_plan *plan, int ruleset);
+/* The MAY_* rights that Landlock gives a mount. */
+unsigned mount_rights(const struct mount *mount);

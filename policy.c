@@ -3,6 +3,7 @@
 
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/outer.h"
 #include "policy/expand.h"
 #include "policy/implied.h"
 #include "policy/keys.h"
@@ -36,6 +37,7 @@ static struct policy *load_user(const struct request *request, struct reading *r
 
 	find_workspace(policy, request->workspace);
 	policy_set_env(policy, "SBX", "1");
+	policy->sandbox.inner = inside_sbx();
 	profile_read(reading, &profile);
 	reading->layer = LAYER_USER;
 	if (profile_open(config, NULL, &profile))
@@ -148,7 +150,9 @@ struct policy *policy_load(const struct request *request)
 	if (!request->no_project_profile) {
 		struct project project = read_project(policy, &reading);
 
-		require_trust(&project);
+		/* Inside another run the record is out of reach, and nothing can be widened. */
+		if (!policy->sandbox.inner)
+			require_trust(&project);
 		apply_lines(policy, &reading.lines);
 	}
 	load_requested(policy, request, &reading);
@@ -161,6 +165,7 @@ struct policy *policy_load(const struct request *request)
 				->sealed = true;
 	}
 	net_policy_finish(policy);
+	sandbox_policy_finish(policy);
 	add_implied_rules(policy);
 	return policy;
 }

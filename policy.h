@@ -8,6 +8,7 @@
 #include "policy/net.h"
 #include "policy/paths.h"
 #include "policy/repo.h"
+#include "policy/sandbox.h"
 #include "policy/view.h"
 
 #define PROJECT_PROFILE ".sbx.ini"
@@ -31,6 +32,7 @@ struct policy {
 	struct fs_policy fs;
 	struct env_policy env;
 	struct net_policy net;
+	struct sandbox_policy sandbox;
 	struct limit limits[LIMIT_KINDS];
 	assertions assertions;
 	struct view view; /* the path rules, resolved against the host by policy_resolve() */

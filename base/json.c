@@ -15,6 +15,15 @@ json_t *json_text(const char *text)
 	return json_string(buf_str(&escaped));
 }
 
+json_t *json_strings(const strings *list)
+{
+	json_t *array = json_array();
+
+	vec_each(text, list)
+		json_array_append_new(array, json_text(*text));
+	return array;
+}
+
 void json_print(json_t *value)
 {
 	if (!value || json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) < 0)

@@ -5,39 +5,11 @@
 #include "base/json.h"
 #include "cmd/cmd.h"
 #include "confine/landlock.h"
+#include "run/gaps.h"
 #include "run/probe.h"
 #include "run/unattended.h"
 
 #define REPORT_VERSION 1
-
-/* What a working sandbox still cannot promise on this kernel. */
-static strings find_gaps(void)
-{
-	strings gaps = { 0 };
-
-	if (landlock_abi() < LANDLOCK_ABI_SOCKETS)
-		vec_push(&gaps, "a host socket in the workspace or in a granted folder can be "
-		                "connected to (until Linux 7.1)");
-	if (!landlock_has_scopes()) {
-		vec_push(&gaps, "with net.mode = host, the host's abstract sockets can be "
-		                "connected to (until Linux 6.12)");
-		vec_push(&gaps, "in a pipeline or script on a terminal, 'kill 0' inside fails "
-		                "(until Linux 6.12)");
-	}
-	if (landlock_abi() < LANDLOCK_ABI_TRUNCATE)
-		vec_push(&gaps,
-		         "a file given as standard input can be truncated (until Linux 6.2)");
-	return gaps;
-}
-
-static json_t *json_strings(const strings *list)
-{
-	json_t *array = json_array();
-
-	vec_each(text, list)
-		json_array_append_new(array, json_text(*text));
-	return array;
-}
 
 static void print_json(const struct finding *findings, const char *kernel, const strings *gaps,
                        bool works)
@@ -107,7 +79,7 @@ static int doctor_main(struct invocation *invocation)
 	for (int i = 0; i < PROBES; i++)
 		works = works && findings[i].works;
 
-	strings gaps = find_gaps();
+	strings gaps = find_gaps(NULL);
 	(option_value(invocation, "json") ? print_json : print_text)(findings, kernel.release,
 	                                                             &gaps, works);
 	free(gaps.at);

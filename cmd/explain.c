@@ -3,7 +3,9 @@
 #include "base/err.h"
 #include "base/json.h"
 #include "cmd/cmd.h"
+#include "fs/flat.h"
 #include "policy/report.h"
+#include "run/gaps.h"
 #include "run/unattended.h"
 
 static const char *text_of(const json_t *object, const char *name)
@@ -81,6 +83,14 @@ static void print_limits(const json_t *limits)
 	}
 }
 
+static void print_list(const char *heading, const strings *list)
+{
+	if (list->len)
+		printf("\n%s\n", heading);
+	vec_each(line, list)
+		print_line("  %s", *line);
+}
+
 static int explain_main(struct invocation *invocation)
 {
 	struct policy *policy = policy_load(&invocation->request);
@@ -90,8 +100,12 @@ static int explain_main(struct invocation *invocation)
 	/* It refuses what a run would. */
 	fs_plan(policy, &plan);
 
+	strings lost = policy->view.flat ? flat_check(policy, &plan) : (strings){ 0 };
+	strings gaps = find_gaps(policy);
 	json_t *report = policy_report(policy);
 	json_object_set_new(report, "limits", report_limits(policy));
+	json_object_set_new(report, "unprotected", json_strings(&lost));
+	json_object_set_new(report, "gaps", json_strings(&gaps));
 	if (option_value(invocation, "json")) {
 		json_print(report);
 		return 0;
@@ -104,6 +118,8 @@ static int explain_main(struct invocation *invocation)
 	print_paths(json_object_get(report, "paths"));
 	print_settings(json_object_get(report, "settings"));
 	print_limits(json_object_get(report, "limits"));
+	print_list("Not guaranteed, in this mode on this kernel:", &gaps);
+	print_list("Hidden or protected by default, but not here:", &lost);
 	json_decref(report);
 	return 0;
 }

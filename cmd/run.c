@@ -15,6 +15,12 @@ static const struct run_part *const usual_parts[] = {
 	&stores_part,   &network_part, &guard_part,   &hints_part,   &agents_part,
 };
 
+/* Inside another run, that one's parts go on serving. */
+static bool is_inherited(const struct run_part *part)
+{
+	return part == &stores_part || part == &network_part || part == &guard_part;
+}
+
 /* Words after the string become $0, $1 and so on, as with sh -c. */
 static char **shell_command(const char *script, char **arguments)
 {
@@ -90,9 +96,11 @@ int run_invocation(const struct invocation *invocation, struct policy *policy,
 	VEC(const struct run_part *) parts = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(usual_parts); i++)
-		vec_push(&parts, usual_parts[i]);
+		if (!policy->sandbox.inner || !is_inherited(usual_parts[i]))
+			vec_push(&parts, usual_parts[i]);
 	for (; extra && *extra; extra++)
 		vec_push(&parts, *extra);
+	vec_push(&parts, &flat_part);
 	vec_push(&parts, (const struct run_part *)NULL);
 
 	run = (struct run){

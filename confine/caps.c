@@ -13,9 +13,12 @@ void caps_drop(void)
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	int cap = 0;
 
-	/* With the bounding set empty, exec gives root nothing back. EINVAL marks the last one. */
+	/*
+	 * EINVAL marks the last one. Outside a user namespace this may be refused, and no_new_privs
+	 * alone keeps exec from giving any back.
+	 */
 	while (prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) == 0)
 		cap++;
-	if (errno != EINVAL || cap <= CAP_SYS_ADMIN || syscall(SYS_capset, &header, none) < 0)
+	if ((errno != EINVAL && errno != EPERM) || syscall(SYS_capset, &header, none) < 0)
 		die_errno("cannot drop capabilities");
 }

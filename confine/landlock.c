@@ -22,6 +22,7 @@ enum {
 enum {
 	SCOPE_ABSTRACT_SOCKETS = 1 << 0,
 	SCOPE_SIGNALS = 1 << 1,
+	SCOPES = SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS,
 	CREATE_VERSION = 1,
 	RULE_PATH_BENEATH = 1,
 };
@@ -55,9 +56,9 @@ static uint64_t known_rights(void)
 	       (abi >= LANDLOCK_ABI_SOCKETS ? FS_RESOLVE_UNIX : 0);
 }
 
-static int create(uint64_t scoped)
+static int create(uint64_t fs, uint64_t scoped)
 {
-	struct ruleset_attr attr = { .fs = known_rights(), .scoped = scoped };
+	struct ruleset_attr attr = { .fs = fs, .scoped = scoped };
 
 	return (int)syscall(SYS_landlock_create_ruleset, &attr, sizeof(attr), 0);
 }
@@ -68,7 +69,7 @@ bool landlock_has_scopes(void)
 	static int answer = -1;
 
 	if (answer < 0 && landlock_abi() >= LANDLOCK_ABI_SCOPES) {
-		int ruleset = create(SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS);
+		int ruleset = create(0, SCOPES);
 
 		answer = ruleset >= 0 || errno != EINVAL;
 		if (ruleset >= 0)
@@ -79,7 +80,7 @@ bool landlock_has_scopes(void)
 
 int landlock_new(void)
 {
-	int ruleset = create(landlock_has_scopes() ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0);
+	int ruleset = create(known_rights(), landlock_has_scopes() ? SCOPES : 0);
 
 	if (ruleset < 0)
 		die("cannot make a Landlock ruleset: %s; run 'sbx doctor'", strerror(errno));
@@ -120,4 +121,10 @@ void landlock_enforce(int ruleset)
 	    syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
 		die("cannot enforce Landlock: %s; run 'sbx doctor'", strerror(errno));
 	close(ruleset);
+}
+
+void landlock_enforce_scopes(void)
+{
+	if (landlock_has_scopes())
+		landlock_enforce(create(0, SCOPES));
 }

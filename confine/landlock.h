@@ -33,3 +33,5 @@ int landlock_new(void);
 void landlock_allow(int ruleset, int fd, unsigned rights);
 /* Sets no_new_privs, and closes the ruleset. */
 void landlock_enforce(int ruleset);
+/* Only the scopes, if the kernel has them. */
+void landlock_enforce_scopes(void);

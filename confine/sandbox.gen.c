@@ -1,12 +1,14 @@
 /* The sandbox's system call filters. Runs at build time; confine/seccomp.c chains them. */
 #include <linux/ioprio.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/outer.h"
 #include "confine/generator.h"
 
 /* Whatever is not here gives ENOSYS, as on an older kernel: clone3 and io_uring, for instance. */
@@ -76,11 +78,16 @@ static const char *const allowed[] = {
 static const int allowed_numbers[] = { 451, 452, 453, 454, 455, 456, 462, 463, 464, 465, 466 };
 
 /* Programs expect these to exist and to need privileges. */
-static const char privileged[] =
-	"acct add_key bpf chroot clock_settime delete_module fanotify_init finit_module fsconfig "
-	"fsmount fsopen fspick init_module keyctl kexec_load mount mount_setattr move_mount "
-	"open_by_handle_at open_tree perf_event_open pivot_root reboot request_key setdomainname "
-	"sethostname setns settimeofday swapoff swapon syslog umount2 userfaultfd vhangup";
+static const char privileged[] = "acct add_key bpf clock_settime delete_module fanotify_init "
+				 "finit_module init_module keyctl "
+				 "kexec_load open_by_handle_at perf_event_open reboot request_key "
+				 "settimeofday swapoff swapon "
+				 "syslog userfaultfd vhangup";
+
+/* What a sandbox inside is built with. */
+static const char building[] =
+	"chroot fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_tree pivot_root "
+	"setdomainname sethostname setns umount2";
 
 #define REFUSE(filter, error, call, ...)                                                           \
 	do {                                                                                       \
@@ -90,14 +97,16 @@ static const char privileged[] =
 		     #call);                                                                       \
 	} while (0)
 
-static void print_calls(void)
+static void print_calls(uint32_t building_action, const char *name)
 {
 	scmp_filter_ctx filter = new_filter(SCMP_ACT_ERRNO(ENOSYS));
 
 	for (size_t i = 0; i < ARRAY_LEN(allowed); i++)
 		add_calls(filter, SCMP_ACT_ALLOW, allowed[i]);
 	add_calls(filter, SCMP_ACT_ERRNO(EPERM), privileged);
-	print_filter_allowing(filter, "calls_filter", allowed_numbers, ARRAY_LEN(allowed_numbers));
+
+	add_calls(filter, building_action, building);
+	print_filter_allowing(filter, name, allowed_numbers, ARRAY_LEN(allowed_numbers));
 }
 
 static void refuse_other_sockets(scmp_filter_ctx filter, int call)
@@ -124,14 +133,10 @@ static void print_arguments(void)
 {
 	static const unsigned terminal_attacks[] = { TIOCSTI, TIOCLINUX, TIOCSETD, TIOCCONS };
 	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
-	const struct scmp_arg_cmp new_user =
-		SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
 
+	REFUSE(filter, OUTER_ANSWER, SCMP_SYS(prctl), INT_ARG_IS(0, OUTER_QUESTION));
 	for (size_t i = 0; i < ARRAY_LEN(terminal_attacks); i++)
 		REFUSE(filter, EPERM, SCMP_SYS(ioctl), INT_ARG_IS(1, terminal_attacks[i]));
-	/* Every other namespace needs a capability, and this is the only way to one. */
-	REFUSE(filter, EPERM, SCMP_SYS(clone), new_user);
-	REFUSE(filter, EPERM, SCMP_SYS(unshare), new_user);
 	/* "My process group" may include the caller. */
 	REFUSE(filter, EPERM, SCMP_SYS(setpriority), INT_ARG_IS(0, PRIO_PGRP), INT_ARG_IS(1, 0));
 	REFUSE(filter, EPERM, SCMP_SYS(ioprio_set), INT_ARG_IS(0, IOPRIO_WHO_PGRP),
@@ -154,10 +159,114 @@ static void print_group_signals(void)
 	print_filter(filter, "group_signals_filter");
 }
 
+/* Every other namespace needs a capability, and this is the only way to one. */
+static void print_namespaces(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+	const struct scmp_arg_cmp new_user =
+		SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
+
+	REFUSE(filter, EPERM, SCMP_SYS(clone), new_user);
+	REFUSE(filter, EPERM, SCMP_SYS(unshare), new_user);
+	print_filter(filter, "namespaces_filter");
+}
+
+static void print_on_host(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+
+	add_calls(filter, SCMP_ACT_ERRNO(EPERM),
+	          "mq_open mq_unlink msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
+	          "shmat shmctl shmget");
+	/* Lowering another process's limits can kill it. */
+	REFUSE(filter, EPERM, SCMP_SYS(prlimit64), SCMP_A0(SCMP_CMP_NE, 0),
+	       SCMP_A2(SCMP_CMP_NE, 0));
+	print_filter(filter, "on_host_filter");
+}
+
+/* The truncations that Landlock's right to write does not cover. */
+static void print_truncate(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+	const int without_writing[] = { O_RDONLY | O_TRUNC, O_ACCMODE | O_TRUNC };
+
+	add_calls(filter, SCMP_ACT_ERRNO(EACCES), "truncate");
+	for (size_t i = 0; i < ARRAY_LEN(without_writing); i++) {
+		REFUSE(filter, EACCES, SCMP_SYS(open),
+		       SCMP_A1(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_TRUNC, without_writing[i]));
+		REFUSE(filter, EACCES, SCMP_SYS(openat),
+		       SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_TRUNC, without_writing[i]));
+	}
+	/* Its flags are behind a pointer. */
+	add_calls(filter, SCMP_ACT_ERRNO(ENOSYS), "openat2");
+	print_filter(filter, "truncate_filter");
+}
+
+/* sendmsg() can address one without connect(). The kernel takes SOCK_RAW to mean the same. */
+static void print_unix_datagrams(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+
+	for (int type = SOCK_DGRAM; type <= SOCK_RAW; type++) {
+		REFUSE(filter, EACCES, SCMP_SYS(socket), INT_ARG_IS(0, AF_UNIX),
+		       SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, type));
+		REFUSE(filter, EACCES, SCMP_SYS(socketpair),
+		       SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, type));
+	}
+	print_filter(filter, "unix_datagrams_filter");
+}
+
+static void print_families(int first, int second, const char *name)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+
+	REFUSE(filter, EACCES, SCMP_SYS(socket), INT_ARG_IS(0, first));
+	if (second)
+		REFUSE(filter, EACCES, SCMP_SYS(socket), INT_ARG_IS(0, second));
+	print_filter(filter, name);
+}
+
+static void print_broker(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+	const int families[] = { AF_INET, AF_INET6 };
+
+	for (size_t i = 0; i < ARRAY_LEN(families); i++)
+		must(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), 1,
+		                      INT_ARG_IS(0, families[i])),
+		     "socket");
+	add_calls(filter, SCMP_ACT_NOTIFY, "connect listen");
+	/* Fast Open connects without connect(). */
+	REFUSE(filter, EOPNOTSUPP, SCMP_SYS(sendto),
+	       SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN));
+	REFUSE(filter, EOPNOTSUPP, SCMP_SYS(sendmsg),
+	       SCMP_A2(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN));
+	REFUSE(filter, EOPNOTSUPP, SCMP_SYS(sendmmsg),
+	       SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN));
+	/* Once the broker has gone, a listener of the sandbox's own could approve its calls. */
+	REFUSE(filter, EBUSY, SCMP_SYS(seccomp),
+	       SCMP_A1(SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+	               SECCOMP_FILTER_FLAG_NEW_LISTENER));
+	/* The C library gives up on a resolver socket that lacks these, so they succeed unheard. */
+	REFUSE(filter, 0, SCMP_SYS(setsockopt), INT_ARG_IS(1, IPPROTO_IP),
+	       INT_ARG_IS(2, IP_RECVERR));
+	REFUSE(filter, 0, SCMP_SYS(setsockopt), INT_ARG_IS(1, IPPROTO_IPV6),
+	       INT_ARG_IS(2, IPV6_RECVERR));
+	print_filter(filter, "broker_filter");
+}
+
 int main(void)
 {
-	print_calls();
+	print_calls(SCMP_ACT_ERRNO(EPERM), "calls_filter");
+	print_calls(SCMP_ACT_ALLOW, "nesting_calls_filter");
 	print_arguments();
+	print_namespaces();
 	print_group_signals();
+	print_on_host();
+	print_truncate();
+	print_unix_datagrams();
+	print_families(AF_UNIX, 0, "unix_filter");
+	print_families(AF_INET, AF_INET6, "internet_filter");
+	print_broker();
 	return fflush(stdout) != 0;
 }

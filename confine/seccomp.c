@@ -9,17 +9,31 @@
 #include "base/mem.h"
 #include "confine/sandbox.inc"
 
+/* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV: a signal does not restart a call that is being served. */
+#define WAIT_KILLABLE (1 << 5)
+
 typedef VEC(struct sock_filter) program;
+
+static int load(const struct sock_filter *filter, size_t len, unsigned flags)
+{
+	struct sock_fprog loaded = { (unsigned short)len, (struct sock_filter *)filter };
+	/* Without SPEC_ALLOW some kernels turn on a mitigation that slows every program inside. */
+	long result = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
+	                      ? -1
+	                      : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+	                                SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &loaded);
+
+	if (result < 0 && errno == EBUSY)
+		die("cannot mediate the network: this host already has a seccomp listener, as WSL2 "
+		    "does; use full isolation, or --set net.mode=host");
+	if (result < 0)
+		die("cannot load the seccomp filter: %s; run 'sbx doctor'", strerror(errno));
+	return (int)result;
+}
 
 void seccomp_load_filter(const struct sock_filter *filter, size_t len)
 {
-	struct sock_fprog loaded = { (unsigned short)len, (struct sock_filter *)filter };
-
-	/* Without SPEC_ALLOW some kernels turn on a mitigation that slows every program inside. */
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &loaded) <
-	            0)
-		die("cannot load the seccomp filter: %s; run 'sbx doctor'", strerror(errno));
+	load(filter, len, 0);
 }
 
 /* Where `filter` would allow a call, go on to what follows it. One load is quicker than several. */
@@ -34,16 +48,30 @@ static void chain(program *whole, const struct sock_filter *filter, size_t len)
 	}
 }
 
-void seccomp_enforce(unsigned options)
+#define CHAIN_IF(condition, filter) chain(&whole, filter, (condition) ? ARRAY_LEN(filter) : 0)
+
+int seccomp_enforce(unsigned options)
 {
 	const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	bool brokered = options & SECCOMP_BROKERED;
 	program whole = { 0 };
 
-	if (options & SECCOMP_NO_GROUP_SIGNALS)
-		chain(&whole, group_signals_filter, ARRAY_LEN(group_signals_filter));
-	chain(&whole, arguments_filter, ARRAY_LEN(arguments_filter));
-	chain(&whole, calls_filter, ARRAY_LEN(calls_filter));
+	CHAIN_IF(true, arguments_filter);
+	CHAIN_IF(options & SECCOMP_NESTING, nesting_calls_filter);
+	CHAIN_IF(!(options & SECCOMP_NESTING), namespaces_filter);
+	CHAIN_IF(!(options & SECCOMP_NESTING), calls_filter);
+	CHAIN_IF(options & SECCOMP_NO_GROUP_SIGNALS, group_signals_filter);
+	CHAIN_IF(options & SECCOMP_ON_HOST, on_host_filter);
+	CHAIN_IF(options & SECCOMP_NO_TRUNCATE, truncate_filter);
+	CHAIN_IF(options & SECCOMP_NO_UNIX_DATAGRAMS, unix_datagrams_filter);
+	CHAIN_IF(options & SECCOMP_NO_UNIX, unix_filter);
+	CHAIN_IF(options & SECCOMP_NO_INTERNET, internet_filter);
+	/* Last, since a call that is handed over meets no further filter. */
+	CHAIN_IF(brokered, broker_filter);
 	vec_push(&whole, allow);
-	seccomp_load_filter(whole.at, whole.len);
+
+	int listener = load(whole.at, whole.len,
+	                    brokered ? SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE : 0);
 	free(whole.at);
+	return brokered ? listener : -1;
 }

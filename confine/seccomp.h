@@ -9,7 +9,14 @@
 void seccomp_load_filter(const struct sock_filter *filter, size_t len);
 enum seccomp_options {
 	SECCOMP_NO_GROUP_SIGNALS = 1 << 0, /* refuse kill(0, ...) */
+	SECCOMP_NESTING = 1 << 1,          /* allow user namespaces and mounts */
+	SECCOMP_ON_HOST = 1 << 2,     /* refuse what only a namespace would keep from the host */
+	SECCOMP_NO_TRUNCATE = 1 << 3, /* by name, or by opening for reading */
+	SECCOMP_NO_UNIX_DATAGRAMS = 1 << 4,
+	SECCOMP_NO_UNIX = 1 << 5, /* but in pairs */
+	SECCOMP_NO_INTERNET = 1 << 6,
+	SECCOMP_BROKERED = 1 << 7, /* hand socket(), listen() and connect() to a listener */
 };
 
-/* The filters of the sandbox. */
-void seccomp_enforce(unsigned options);
+/* The filters of the sandbox. Returns the listener, or -1 if there is none. Dies on failure. */
+int seccomp_enforce(unsigned options);

@@ -182,7 +182,7 @@ struct site fs_enter(const struct policy *policy, const struct fs_plan *plan)
 	return site;
 }
 
-static unsigned rights_for(const struct mount *mount)
+unsigned mount_rights(const struct mount *mount)
 {
 	if (mount->op == MOUNT_TERMINALS || mount->rule->kind == PATH_DEVICE)
 		return MAY_READ | MAY_WRITE | MAY_IOCTL;
@@ -210,6 +210,6 @@ void fs_mirror(const struct fs_plan *plan, int ruleset)
 {
 	allow_path(ruleset, "/", MAY_LIST);
 	vec_each(mount, &plan->mounts)
-		if (rights_for(mount))
-			allow_path(ruleset, mount->path, rights_for(mount));
+		if (mount_rights(mount))
+			allow_path(ruleset, mount->path, mount_rights(mount));
 }

@@ -8,8 +8,10 @@
 #include "base/loop.h"
 #include "net/approval.h"
 #include "net/dial.h"
+#include "net/dns.h"
 #include "net/exchange.h"
 #include "net/gateway.h"
+#include "net/loopback.h"
 #include "net/opening.h"
 #include "net/report.h"
 #include "net/stub.h"
@@ -280,34 +282,47 @@ void conn_admit(struct conn *conn, bool may_hold)
 	conn->dial = dial_start(&conn->to, conn->rule, on_dialled, conn);
 }
 
-/* Where the client meant to go. The listener's own address says it. */
-static bool find_destination(int fd, struct endpoint *to)
+static void accept_for(int fd, const struct address *address, uint16_t port)
+{
+	const char *name = stub_name_of(address), *class = address_class(address);
+	bool nowhere = !name &&
+	               (range_covers(&stand_in_v4, address) ||
+	                range_covers(&stand_in_v6, address) || (class && streq(class, "loopback")));
+	struct conn *conn = create(fd, true, name ? name : address_text(address).text, port);
+
+	if (conn && nowhere)
+		conn_abort(conn);
+	else if (conn)
+		conn_admit(conn, true);
+}
+
+/* The listener's own address says where the client meant to go. */
+void conn_accept(int fd, UNUSED uint16_t unused)
 {
 	union socket_address local;
 	socklen_t size = sizeof(local);
 	struct address address;
+	uint16_t port;
 
-	if (getsockname(fd, &local.any, &size) < 0 ||
-	    !address_from_socket(&local.any, &address, &to->port))
-		return false;
-
-	const char *name = stub_name_of(&address), *class = address_class(&address);
-	snprintf(to->host, sizeof(to->host), "%s", name ? name : address_text(&address).text);
-	return name ||
-	       !(range_covers(&stand_in_v4, &address) || range_covers(&stand_in_v6, &address) ||
-	         (class && streq(class, "loopback")));
+	if (getsockname(fd, &local.any, &size) == 0 &&
+	    address_from_socket(&local.any, &address, &port))
+		accept_for(fd, &address, port);
+	else
+		close(fd);
 }
 
-void conn_accept(int fd, UNUSED uint16_t unused)
+void conn_accept_dialled(int fd, const char *text, uint16_t port)
 {
-	struct endpoint to = { 0 };
-	bool known = find_destination(fd, &to);
-	struct conn *conn = create(fd, true, to.host, to.port);
+	struct address address;
 
-	if (conn && known)
-		conn_admit(conn, true);
-	else if (conn)
-		conn_abort(conn);
+	if (!address_parse(text, &address))
+		close(fd);
+	else if (port == DNS_PORT)
+		stub_accept(fd, 0);
+	else if (loopback_is_address(&address) && net_find_forward(gateway.net, port))
+		conn_accept_forward(fd, port);
+	else
+		accept_for(fd, &address, port);
 }
 
 void conn_accept_forward(int fd, uint16_t inside_port)

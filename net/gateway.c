@@ -141,6 +141,12 @@ static void obey(struct order *order, const char *text)
 	case ORDER_PUBLISHED:
 		conn_accept_published(order);
 		break;
+	case ORDER_DIALLED:
+		conn_accept_dialled(order->fds[0], text, (uint16_t)order->id);
+		break;
+	case ORDER_QUERIES:
+		stub_accept_messages(order->fds[0]);
+		break;
 	case ORDER_GRANT:
 		approval_grant(text, order->number);
 		break;

@@ -11,6 +11,8 @@ enum order_kind {
 	ORDER_LISTENER,   /* for the stand-in addresses; `id` is its port, or 0 if it takes all */
 	ORDER_FORWARD,    /* listeners for the forward whose inside port is `id` */
 	ORDER_PUBLISHED,  /* a client from the host, and fresh sockets inside to reach port `id` */
+	ORDER_DIALLED,    /* a connection that was meant for the address in `text` and port `id` */
+	ORDER_QUERIES,    /* a socket whose messages are look-ups */
 	ORDER_GRANT,      /* the rule in `text`, for `number` milliseconds */
 	ORDER_HOLD,       /* ask about unlisted hosts, waiting `number` milliseconds; 0 stops */
 	ORDER_ANSWER,     /* to question `id`: yes if `number` is not 0 */

@@ -97,28 +97,28 @@ static size_t answer(const uint8_t *message, size_t len, uint8_t reply[DNS_REPLY
 	return dns_reply(&query, DNS_NO_SUCH_NAME, NULL, reply);
 }
 
-static bool answer_datagram(void)
+static bool answer_datagram(int fd)
 {
 	uint8_t message[DNS_QUERY_MAX], reply[DNS_REPLY_MAX];
 	union socket_address from;
 	socklen_t size = sizeof(from);
-	ssize_t got = recvfrom(datagrams, message, sizeof(message), 0, &from.any, &size);
+	ssize_t got = recvfrom(fd, message, sizeof(message), 0, &from.any, &size);
 	size_t len = got > 0 ? answer(message, (size_t)got, reply) : 0;
 
 	if (len)
-		sendto(datagrams, reply, len, 0, &from.any, size);
+		sendto(fd, reply, len, MSG_NOSIGNAL, size ? &from.any : NULL, size);
 	return got >= 0;
 }
 
 static void on_datagrams(UNUSED void *data, UNUSED uint32_t events)
 {
-	for (int turn = 0; turn < QUERIES_A_TURN && answer_datagram(); turn++)
+	for (int turn = 0; turn < QUERIES_A_TURN && answer_datagram(datagrams); turn++)
 		;
 }
 
 void stub_answer_waiting(void)
 {
-	while (answer_datagram())
+	while (answer_datagram(datagrams))
 		;
 }
 
@@ -170,14 +170,35 @@ static void on_stream(void *data, UNUSED uint32_t events)
 		close_stream(data);
 }
 
-void stub_accept(int fd, UNUSED uint16_t unused)
+static void on_message(void *data, uint32_t events)
+{
+	struct stream *stream = data;
+
+	answer_datagram(stream->fd);
+	if (events & (EPOLLHUP | EPOLLERR))
+		close_stream(stream);
+	else
+		timer_set(&stream->timeout, STREAM_MS);
+}
+
+static void open_stream(int fd, void (*on_ready)(void *, uint32_t))
 {
 	struct stream *stream = xcalloc(1, sizeof(*stream));
 
 	stream->fd = fd;
-	stream->watch = (struct watch){ on_stream, stream };
+	stream->watch = (struct watch){ on_ready, stream };
 	stream->timeout = (struct timer){ close_stream, stream };
 	timer_set(&stream->timeout, STREAM_MS);
 	if (++streams > STREAMS_MAX || !reactor_watch(fd, &stream->watch, EPOLLIN))
 		close_stream(stream);
+}
+
+void stub_accept(int fd, UNUSED uint16_t unused)
+{
+	open_stream(fd, on_stream);
+}
+
+void stub_accept_messages(int fd)
+{
+	open_stream(fd, on_message);
 }

@@ -4,6 +4,8 @@
 #include "policy/hosts.h"
 
 void stub_serve(int udp);
+/* A connected socket that keeps the bounds of messages, in place of UDP. */
+void stub_accept_messages(int fd);
 void stub_accept(int fd, uint16_t unused);
 /* Answer the datagrams that have arrived, so that their refusals are on record. */
 void stub_answer_waiting(void);

@@ -2,6 +2,7 @@
 #include "policy/expand.h"
 
 #include "base/dirs.h"
+#include "base/outer.h"
 #include "base/path.h"
 #include "policy/env.h"
 
@@ -36,7 +37,8 @@ static char *expand_variables(const struct setting *setting, const char *text)
 		const char *value = getenv(name);
 		/* An empty variable at the start of a path would silently mean the root. */
 		if (!value || (!*value && setting->key->traits & KEY_PATH)) {
-			if (setting->optional)
+			/* Inside another run, the variable was left outside. */
+			if (setting->optional || inside_sbx())
 				return NULL;
 			setting_die(setting, "the variable %s is not set; set it%s", name,
 			            setting->key->traits & KEY_OPTIONAL

@@ -38,10 +38,9 @@ const struct key profile_keys[] = {
 };
 
 const struct section sections[] = {
-	{ "profile", profile_keys }, { "fs", fs_keys },
-	{ "net", net_keys },         { "secret", secret_keys, true },
-	{ "env", env_keys },         { "limits", limit_keys },
-	{ "assert", assert_keys },   { 0 },
+	{ "profile", profile_keys },     { "fs", fs_keys },         { "net", net_keys },
+	{ "secret", secret_keys, true }, { "env", env_keys },       { "limits", limit_keys },
+	{ "sandbox", sandbox_keys },     { "assert", assert_keys }, { 0 },
 };
 
 void check_profile_version(const struct setting *setting)

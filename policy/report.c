@@ -69,14 +69,11 @@ static json_t *report_settings(const struct policy *policy)
 
 json_t *policy_report(const struct policy *policy)
 {
-	json_t *profiles = json_array();
-
-	vec_each(profile, &policy->profiles)
-		json_array_append_new(profiles, json_text(*profile));
 	return json_pack("{s:i, s:o, s:o, s:o, s:o, s:o}", "v", REPORT_VERSION, "workspace",
 	                 json_text(policy->workspace), "repository",
-	                 json_text(policy->repo.common_dir), "profiles", profiles, "paths",
-	                 report_paths(&policy->view), "settings", report_settings(policy));
+	                 json_text(policy->repo.common_dir), "profiles",
+	                 json_strings(&policy->profiles), "paths", report_paths(&policy->view),
+	                 "settings", report_settings(policy));
 }
 
 static char *describe(const struct place *place, const char *meaning)

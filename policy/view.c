@@ -60,6 +60,13 @@ static bool check_grant(const struct resolver *resolver, const struct path_rule 
 
 	if ((link || missing) && (rule->optional || implied))
 		return false;
+	/* The outer run has granted what it will, and an inner one cannot add to that. */
+	if (missing && resolver->policy->sandbox.inner) {
+		if (rule->from.layer == LAYER_FLAG)
+			note("%s: the outer sandbox does not give '%s'", rule->from.file,
+			     rule->path);
+		return false;
+	}
 	/* GOROOT=$HOME is no reason to show the home. */
 	if (implied && rule->optional && path_below(found->real, home_real()))
 		return false;
@@ -98,14 +105,16 @@ static char *store_path(const struct policy *policy, const struct path_rule *rul
 	                      : in_home ? xasprintf("~/%s", in_home)
 	                                : xstrdup(rule->path);
 	auto_free char *name = name_for_path(key);
+	/* Where one mode leaves mount points, the other leaves symlinks. */
+	const char *mode = policy->view.flat ? "-landlock" : "";
 
 	if (rule->kind == PATH_SHARED)
 		return xasprintf("%s/shared/%s", own_dir_real(DIR_STATE), name);
 
 	bool cache = rule->kind == PATH_CACHE;
 	auto_free char *owner = name_for_path(cache ? policy->workspace : policy_owner(policy));
-	return cache ? xasprintf("%s/%s/%s", own_dir_real(DIR_CACHE), owner, name)
-	             : xasprintf("%s/state/%s/%s", own_dir_real(DIR_STATE), owner, name);
+	return cache ? xasprintf("%s/%s/%s%s", own_dir_real(DIR_CACHE), owner, name, mode)
+	             : xasprintf("%s/state/%s/%s%s", own_dir_real(DIR_STATE), owner, name, mode);
 }
 
 static void resolve_store(struct resolver *resolver, const struct path_rule *rule)
@@ -243,6 +252,7 @@ void view_resolve(struct policy *policy)
 	struct resolver resolver = { .policy = policy };
 
 	policy->view.held = policy->fs.workspace == WORKSPACE_REVIEW;
+	policy->view.flat = policy->sandbox.isolation == ISOLATION_LANDLOCK;
 	/* The links in a home are the user's own: dotfiles, or folders moved to another disk. */
 	if (!path_below(policy->workspace, home_real()))
 		vec_push(&resolver.untrusted, policy->workspace);
@@ -260,7 +270,7 @@ void view_resolve(struct policy *policy)
 		const struct place *base =
 			place->unreachable ? view_decide(&policy->view, place->path).base : NULL;
 
-		if (base && base->rule->kind == PATH_WRITE)
+		if (base && base->rule->kind == PATH_WRITE && !policy->sandbox.inner)
 			origin_die(&place->rule->from,
 			           "cannot reach '%s' to %s it; give its folders search permission "
 			           "(chmod u+x)",

@@ -25,6 +25,7 @@ struct place {
 struct view {
 	VEC(struct place) places; /* parents first */
 	VEC(struct link) links;   /* symlinks on the way to grants */
+	bool flat; /* there are no mounts, so nothing can be taken out of a writable tree */
 	bool held; /* writes to the host's files wait for review, so protection can wait too */
 };
 

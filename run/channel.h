@@ -11,7 +11,8 @@ enum message_type {
 	MESSAGE_SIGNAL_ALL,
 	MESSAGE_FOREGROUND, /* give the command the terminal */
 	/* To the supervisor. */
-	MESSAGE_READY,       /* carries the descriptors below */
+	MESSAGE_READY, /* carries the descriptors below; without mounts, the broker's listener if
+	                  any */
 	MESSAGE_EXEC_FAILED, /* with errno */
 	MESSAGE_STOPPED,     /* by this signal */
 	MESSAGE_CONTINUED,

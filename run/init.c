@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/err.h"
+#include "confine/landlock.h"
 #include "run/channel.h"
 #include "run/internal.h"
 
@@ -96,9 +97,13 @@ static void start_command(struct init *init, char **argv)
 static NORETURN void finish(const struct init *init, int status)
 {
 	each_part(init->launch->run, ended);
-	kill(-1, SIGKILL);
-	while (waitpid(-1, NULL, __WALL) > 0)
-		continue;
+	/* Outside a PID namespace this would reach all the user's processes. There the keeper does
+	 * it. */
+	if (getpid() == 1 && !init->launch->flat) {
+		kill(-1, SIGKILL);
+		while (waitpid(-1, NULL, __WALL) > 0)
+			continue;
+	}
 	channel_send(init->launch->channel, MESSAGE_EXITED, status);
 	_exit(0);
 }
@@ -120,22 +125,37 @@ static void reap(const struct init *init)
 	}
 }
 
+/* A sender outside has no process id here; or, with no namespace, Landlock keeps it out of reach.
+ */
+static bool is_from_outside(const struct init *init, pid_t sender)
+{
+	return sender == 0 ||
+	       (init->launch->flat && (!landlock_has_scopes() || kill(sender, 0) < 0));
+}
+
+/* The command's process group, or 0 if it is in the caller's. */
+static pid_t own_group(const struct init *init)
+{
+	pid_t group = getpgid(init->command);
+
+	return group > 1 && group != getpgrp() ? group : 0;
+}
+
 static void read_signals(struct init *init)
 {
 	struct signalfd_siginfo info;
 
-	/* A sender outside has no process id here. */
 	while (read(init->signals, &info, sizeof(info)) == sizeof(info))
-		if (info.ssi_pid == 0 && (info.ssi_code == SI_USER || info.ssi_code == SI_KERNEL))
+		if (is_from_outside(init, (pid_t)info.ssi_pid) &&
+		    (info.ssi_code == SI_USER || info.ssi_code == SI_KERNEL))
 			sigaddset(&init->witnessed, (int)info.ssi_signo);
 }
 
-/* The caller's group has no number here, and reads as 0. */
 static void signal_group(const struct init *init, int signal)
 {
-	pid_t group = getpgid(init->command);
+	pid_t group = own_group(init);
 
-	kill(group > 0 ? -group : init->command, signal);
+	kill(group ? -group : init->command, signal);
 }
 
 static void pass_signal(struct init *init, int signal)
@@ -145,7 +165,7 @@ static void pass_signal(struct init *init, int signal)
 	sigdelset(&init->witnessed, signal);
 	if (!to_group)
 		kill(init->command, signal);
-	else if (getpgid(init->command) > 0)
+	else if (own_group(init))
 		signal_group(init, signal);
 }
 
@@ -165,7 +185,7 @@ static void obey(struct init *init, struct message message)
 		pass_signal(init, message.value);
 	else if (message.type == MESSAGE_SIGNAL_GROUP)
 		signal_group(init, message.value);
-	else if (message.type == MESSAGE_SIGNAL_ALL)
+	else if (message.type == MESSAGE_SIGNAL_ALL && !init->launch->flat)
 		kill(-1, message.value);
 	else if (message.type == MESSAGE_FOREGROUND)
 		tcsetpgrp(init->launch->terminal.fd, getpgid(init->command));

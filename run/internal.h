@@ -15,6 +15,7 @@ struct launch {
 	struct run *run;
 	struct terminal terminal;
 	struct rlimit descriptors; /* the caller's limit */
+	bool flat;                 /* there are no namespaces */
 	int channel;               /* this process's end */
 	uid_t uid;
 	gid_t gid;
@@ -25,6 +26,9 @@ pid_t clone_namespaces(bool network);
 bool map_user(uid_t uid, gid_t gid);
 /* Start init in new namespaces. Returns only in the supervisor. */
 void sandbox_start(struct launch *launch);
+/* Without namespaces: become the keeper, and return in its child, which is to be init. */
+void keeper_start(struct launch *launch, pid_t supervisor);
+void keeper_signal_all(pid_t keeper, int signal);
 /* Init, once confined: start the command and look after it. */
 NORETURN void init_serve(struct launch *launch);
 /* The supervisor: relay signals and stops until init has gone. */

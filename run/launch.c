@@ -4,6 +4,8 @@
 #include <time.h>
 
 #include "base/err.h"
+#include "base/remove.h"
+#include "confine/landlock.h"
 #include "run/internal.h"
 #include "run/probe.h"
 
@@ -34,6 +36,11 @@ int run_launch(struct run *run)
 	struct launch launch = { .run = run, .uid = geteuid(), .gid = getegid() };
 	size_t count = 0;
 
+	launch.flat = run->policy->sandbox.isolation == ISOLATION_LANDLOCK;
+
+	errno = EOPNOTSUPP;
+	if (landlock_abi() < LANDLOCK_ABI_REFER)
+		die_unsupported("cannot use Landlock", true);
 	run->site = (struct site){ -1, -1 };
 	run->mounts = -1;
 	run->status = W_EXITCODE(EXIT_REFUSED, 0);
@@ -53,12 +60,14 @@ int run_launch(struct run *run)
 	supervise(&launch);
 	terminal_close(&launch.terminal);
 	if (!run->started)
-		probe_explain();
+		probe_explain(launch.flat);
 
 	while (run->parts[count])
 		count++;
 	while (count-- > 0)
 		if (run->parts[count]->finish)
 			run->parts[count]->finish(run);
+	if (run->private_dir)
+		remove_tree(AT_FDCWD, run->private_dir);
 	return run->status;
 }

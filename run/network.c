@@ -145,6 +145,9 @@ static void hear_init(UNUSED void *data)
 static void open_network(UNUSED void *data)
 {
 	hear_init(NULL);
+	/* Without a namespace there is nothing to steer: the broker hands connections over. */
+	if (self.policy->view.flat && self.policy->net.mode == NET_ALLOWLIST && !link_started())
+		start_gateway(NULL, NULL, NULL);
 	if (self.open || self.lost || !self.located)
 		return;
 	self.open = true;
@@ -215,7 +218,9 @@ static void planned(struct run *run)
 		if (self.inspects)
 			start_gateway(trust, values, &authority);
 		sources_forget(run->policy, values);
-		publish_listen(net);
+		/* Without a namespace, the servers inside are on the host's loopback already. */
+		if (!run->policy->view.flat)
+			publish_listen(net);
 		if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, self.from_init) < 0)
 			die_errno("cannot make a channel for the sandbox's network");
 	}
@@ -337,4 +342,10 @@ void network_hold(int64_t wait_ms)
 void network_answer(uint32_t id, bool yes)
 {
 	link_send(&(struct order){ ORDER_ANSWER, id, yes }, NULL);
+}
+
+bool network_hand_over(struct order *order, const char *text)
+{
+	open_network(NULL);
+	return link_send(order, text);
 }

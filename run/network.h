@@ -5,6 +5,7 @@
 #pragma once
 
 #include "net/event.h"
+#include "net/order.h"
 #include "run/run.h"
 
 extern const struct run_part network_part;
@@ -42,3 +43,6 @@ void network_hold(int64_t wait_ms);
 /* Yes lets through the connections that are waiting, and no later ones. For a while, use a grant.
  */
 void network_answer(uint32_t id, bool yes);
+
+/* For the broker: give the gateway a socket, which this closes. False if the gateway is gone. */
+bool network_hand_over(struct order *order, const char *text);

@@ -15,6 +15,7 @@
 
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/outer.h"
 #include "base/path.h"
 #include "confine/landlock.h"
 #include "confine/seccomp.h"
@@ -134,6 +135,9 @@ static void diagnose_namespaces(struct finding *finding, enum layer_id layer)
 	} else if (finding->error == EAGAIN || finding->error == ENOMEM) {
 		blame(finding, "there is no room for another process",
 		      "raise 'ulimit -u', or free some memory");
+	} else if (inside_sbx()) {
+		blame(finding, "this is inside a sandbox of sbx's",
+		      "none is needed: a run here inherits that sandbox");
 	} else if (in_container()) {
 		blame(finding, "a container's seccomp or AppArmor profile refuses it",
 		      "start the container with --security-opt seccomp=unconfined --security-opt "
@@ -191,6 +195,10 @@ void probe_host(struct finding findings[PROBES])
 			(struct finding){ names[i], errors[i] == 0, errors[i] > 0 ? errors[i] : 0 };
 		if (findings[i].error)
 			diagnose(&findings[i], i);
+		if (findings[i].error && i < PROBE_LANDLOCK && !errors[PROBE_LANDLOCK] &&
+		    !errors[PROBE_SECCOMP])
+			vec_push(&findings[i].fix, "or use the weaker sandbox that needs no "
+			                           "namespaces: --isolation landlock");
 	}
 	munmap(errors, PROBES * sizeof(int));
 }
@@ -207,12 +215,13 @@ char *apparmor_profile(void)
 	                 path);
 }
 
-void probe_explain(void)
+void probe_explain(bool without_namespaces)
 {
 	struct finding findings[PROBES];
 
 	probe_host(findings);
-	for (const struct finding *finding = findings; finding < findings + PROBES; finding++) {
+	for (const struct finding *finding = findings + (without_namespaces ? PROBE_LANDLOCK : 0);
+	     finding < findings + PROBES; finding++) {
 		if (!finding->error)
 			continue;
 		say("missing layer: %s; likely cause: %s", finding->name, finding->cause);
@@ -222,9 +231,9 @@ void probe_explain(void)
 	}
 }
 
-void die_unsupported(const char *what)
+void die_unsupported(const char *what, bool without_namespaces)
 {
 	say("%s: %s", what, strerror(errno));
-	probe_explain();
+	probe_explain(without_namespaces);
 	_exit(EXIT_REFUSED);
 }

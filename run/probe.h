@@ -27,6 +27,6 @@ void probe_host(struct finding findings[PROBES]);
 /* The AppArmor profile that lets this executable use user namespaces. The caller frees it. */
 char *apparmor_profile(void);
 /* Die, saying which layer is missing, why, and how to mend it. `what` failed with errno. */
-NORETURN void die_unsupported(const char *what);
+NORETURN void die_unsupported(const char *what, bool without_namespaces);
 /* Only the diagnosis, after set-up has failed; silent if every layer works. */
-void probe_explain(void);
+void probe_explain(bool without_namespaces);

@@ -54,7 +54,9 @@ struct run {
 
 	/* From `ready` on; before that, and if set-up fails, they are -1. */
 	struct site site;
-	int mounts; /* the mount namespace */
+	const char
+		*private_dir; /* from `planned` on, if there are no mounts; it is then site.root */
+	int mounts;           /* the mount namespace */
 
 	/* For `finish`. */
 	bool started; /* the command was reached */

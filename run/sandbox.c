@@ -9,6 +9,8 @@
 #include "confine/caps.h"
 #include "confine/landlock.h"
 #include "confine/seccomp.h"
+#include "fs/flat.h"
+#include "run/broker.h"
 #include "run/channel.h"
 #include "run/internal.h"
 #include "run/probe.h"
@@ -64,9 +66,17 @@ static void allow_reopening(int ruleset, int fd)
 
 static void enforce_landlock(const struct run *run)
 {
-	int ruleset = landlock_new();
+	/* Any rule about files forbids mounting, which a sandbox inside needs. */
+	if (run->policy->sandbox.nested) {
+		landlock_enforce_scopes();
+		return;
+	}
 
-	fs_mirror(&run->plan, ruleset);
+	int ruleset = landlock_new();
+	if (run->private_dir)
+		flat_mirror(run->policy, &run->plan, run->private_dir, ruleset);
+	else
+		fs_mirror(&run->plan, ruleset);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		allow_reopening(ruleset, fd);
 	vec_each(fd, &run->kept_fds)
@@ -87,10 +97,38 @@ static void close_the_rest(const struct launch *launch)
 	free(keep.at);
 }
 
+/* What Landlock and the namespaces leave open on this kernel, the filter must close. */
+static unsigned filter_options(const struct launch *launch)
+{
+	const struct policy *policy = launch->run->policy;
+	bool on_host = launch->flat && !policy->sandbox.inner;
+	bool sockets_open = on_host && landlock_abi() < LANDLOCK_ABI_SOCKETS;
+
+	return (launch->terminal.shared_group && !landlock_has_scopes() ? SECCOMP_NO_GROUP_SIGNALS
+	                                                                : 0) |
+	       (policy->sandbox.nested ? SECCOMP_NESTING : 0) | (on_host ? SECCOMP_ON_HOST : 0) |
+	       (launch->flat && landlock_abi() < LANDLOCK_ABI_TRUNCATE ? SECCOMP_NO_TRUNCATE : 0) |
+	       (sockets_open ? SECCOMP_NO_UNIX_DATAGRAMS : 0) |
+	       (sockets_open && policy->net.mode == NET_HOST ? SECCOMP_NO_UNIX : 0) |
+	       (policy->sandbox.inner && policy->net.mode == NET_NONE ? SECCOMP_NO_INTERNET : 0) |
+	       (broker_is_needed(policy) ? SECCOMP_BROKERED : 0);
+}
+
+/* Returns the broker's listener, or -1. */
+static int confine(const struct launch *launch)
+{
+	/* Init is a copy of the supervisor, so nothing inside may read or trace it. */
+	if (prctl(PR_SET_DUMPABLE, 0) < 0)
+		die_errno("cannot shield the sandbox's first process");
+	close_the_rest(launch);                         /* among them the way into the workshop */
+	caps_drop();                                    /* mounting needed them */
+	enforce_landlock(launch->run);                  /* forbids further mounts */
+	return seccomp_enforce(filter_options(launch)); /* last, so set-up needs no exceptions */
+}
+
 static NORETURN void build(struct launch *launch)
 {
 	struct run *run = launch->run;
-	bool group_exposed = launch->terminal.shared_group && !landlock_has_scopes();
 
 	/* If the supervisor has died already, init finds the channel closed instead. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
@@ -99,34 +137,46 @@ static NORETURN void build(struct launch *launch)
 		die_errno("cannot map your user into the namespace");
 	report_ready(launch, fs_enter(run->policy, &run->plan));
 	each_part(run, setup);
+	confine(launch);
+	init_serve(launch);
+}
 
-	/* Init is a copy of the supervisor, so nothing inside may read or trace it. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0)
-		die_errno("cannot shield the sandbox's first process");
-	close_the_rest(launch); /* among them the way into the workshop */
-	caps_drop();            /* mounting needed them */
-	enforce_landlock(run);  /* forbids further mounts */
-	seccomp_enforce(group_exposed ? SECCOMP_NO_GROUP_SIGNALS
-	                              : 0); /* last, so set-up needs no exceptions */
+static NORETURN void build_flat(struct launch *launch, pid_t supervisor)
+{
+	const struct policy *policy = launch->run->policy;
+
+	keeper_start(launch, supervisor);
+	if (!view_decide(&policy->view, policy->cwd).host &&
+	    chdir(policy->fs.workspace == WORKSPACE_NONE ? launch->run->private_dir
+	                                                 : policy->workspace) < 0)
+		die_errno("cannot enter the workspace");
+
+	int listener = confine(launch);
+	if (!send_fds(launch->channel, &(struct message){ MESSAGE_READY }, sizeof(struct message),
+	              &listener, listener >= 0))
+		die_errno("cannot reach the supervisor");
+	close_fd(&listener);
 	init_serve(launch);
 }
 
 void sandbox_start(struct launch *launch)
 {
-	bool host_network = launch->run->policy->net.mode == NET_HOST;
+	pid_t supervisor = getpid();
 	int ends[2];
 
-	errno = EOPNOTSUPP;
-	if (landlock_abi() < LANDLOCK_ABI_REFER)
-		die_unsupported("cannot use Landlock");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		die_errno("cannot make a channel to the sandbox");
 
-	pid_t pid = clone_namespaces(!host_network);
+	pid_t pid =
+		launch->flat ? fork() : clone_namespaces(launch->run->policy->net.mode != NET_HOST);
 	if (pid < 0)
-		die_unsupported("cannot create namespaces");
+		die_unsupported(launch->flat ? "cannot start the sandbox"
+		                             : "cannot create namespaces",
+		                launch->flat);
 	launch->channel = ends[pid == 0];
 	close(ends[pid != 0]);
+	if (pid == 0 && launch->flat)
+		build_flat(launch, supervisor);
 	if (pid == 0)
 		build(launch);
 	launch->run->init = pid;

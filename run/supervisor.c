@@ -5,6 +5,7 @@
 
 #include "base/err.h"
 #include "base/loop.h"
+#include "run/broker.h"
 #include "run/channel.h"
 #include "run/internal.h"
 
@@ -12,7 +13,7 @@ static struct {
 	struct launch *launch;
 	int signals;
 	bool suspended_from_outside;
-	bool exited, done;
+	bool ready, exited, done;
 	void (*handlers[NSIG])(const struct signalfd_siginfo *);
 } self;
 
@@ -21,9 +22,14 @@ void run_on_signal(int signal, void (*fn)(const struct signalfd_siginfo *))
 	self.handlers[signal] = fn;
 }
 
-void run_signal_all(UNUSED const struct run *run, int signal)
+void run_signal_all(const struct run *run, int signal)
 {
-	if (self.launch && !self.done)
+	if (!self.launch || self.done)
+		return;
+	/* Init is among them, with every signal blocked that can be. */
+	if (self.launch->flat)
+		keeper_signal_all(run->init, signal);
+	else
 		channel_send(self.launch->channel, MESSAGE_SIGNAL_ALL, signal);
 }
 
@@ -108,6 +114,24 @@ static void on_stopped(int signal)
 	channel_send(self.launch->channel, MESSAGE_SIGNAL_GROUP, SIGCONT);
 }
 
+static void on_ready(struct run *run, const int *fds, size_t count)
+{
+	bool brokered = broker_is_needed(run->policy);
+
+	if (count != (self.launch->flat ? brokered : READY_FDS))
+		die("too many open files; raise the limit with 'ulimit -n'");
+	if (brokered)
+		broker_start(run, fds[0]);
+	if (!self.launch->flat) {
+		run->site = (struct site){ fds[READY_ROOT], fds[READY_WORKSHOP] };
+		run->mounts = fds[READY_MOUNTS];
+	}
+	self.ready = true;
+	each_part(run, ready);
+	channel_send(self.launch->channel, MESSAGE_GO, 0);
+	loop_watch(self.signals, on_signals, NULL);
+}
+
 static void on_message(UNUSED void *data)
 {
 	struct run *run = self.launch->run;
@@ -122,13 +146,7 @@ static void on_message(UNUSED void *data)
 		 * come. */
 		self.done = got >= 0 || errno != ECONNRESET;
 	} else if (message.type == MESSAGE_READY) {
-		if (count != READY_FDS)
-			die("too many open files; raise the limit with 'ulimit -n'");
-		run->site = (struct site){ fds[READY_ROOT], fds[READY_WORKSHOP] };
-		run->mounts = fds[READY_MOUNTS];
-		each_part(run, ready);
-		channel_send(self.launch->channel, MESSAGE_GO, 0);
-		loop_watch(self.signals, on_signals, NULL);
+		on_ready(run, fds, count);
 	} else if (message.type == MESSAGE_EXEC_FAILED) {
 		run->exec_error = message.value;
 	} else if (message.type == MESSAGE_STOPPED) {
@@ -168,7 +186,7 @@ void supervise(struct launch *launch)
 
 	TEMP_FAILURE_RETRY(wait4(run->init, &status, 0, &run->usage));
 	if (!self.exited && WIFSIGNALED(status)) {
-		run->started = run->mounts >= 0;
+		run->started = self.ready;
 		run->status = status;
 	}
 }

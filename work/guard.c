@@ -251,7 +251,8 @@ static void add_missing(const struct place *place)
 	bool default_dotenv = place->rule->from.layer == LAYER_DEFAULT &&
 	                      skip_prefix(path_name(place->path), ".env");
 
-	if (here.by != place ||
+	if ((hides ? here.by : here.protect) != place || here.access == ACCESS_ABSENT ||
+	    (hides && self.guard.view->flat) ||
 	    (hides ? default_dotenv || path_below("/etc", place->path) : !writable))
 		return;
 	add_item((struct mount){ .op = hides ? MOUNT_HIDE : MOUNT_PROTECT,
@@ -276,8 +277,9 @@ static void supervise(struct run *run)
 	if (!self.active)
 		return;
 	vec_each(mount, &run->plan.mounts)
-		if (mount->in_host && (mount->op == MOUNT_HIDE || mount->op == MOUNT_PROTECT ||
-		                       mount->op == MOUNT_COPY || mount->op == MOUNT_FILE))
+		if (!self.guard.view->flat && mount->in_host &&
+		    (mount->op == MOUNT_HIDE || mount->op == MOUNT_PROTECT ||
+		     mount->op == MOUNT_COPY || mount->op == MOUNT_FILE))
 			add_item(*mount, true);
 	vec_each(place, &self.guard.view->places)
 		if (!place->mode &&

@@ -27,7 +27,7 @@ static bool is_writable(const struct guard *guard, const char *path)
 {
 	struct verdict verdict = view_decide(guard->view, path);
 
-	return verdict.host && verdict.access == ACCESS_WRITE;
+	return verdict.host && verdict.access == ACCESS_WRITE && !verdict.protect;
 }
 
 static void judge_below(const struct guard *guard, const char *dir, const char *name, int64_t since)

@@ -89,6 +89,18 @@ static void look_for_rebase(struct search *search)
 		add_finding(search, name, "a rebase in progress");
 }
 
+/* Without mounts, the files that should be read-only can only be reported. */
+static void look_at_unprotected(struct search *search)
+{
+	vec_each(place, &search->guard->view->places) {
+		const char *name = path_below(search->guard->run->policy->workspace, place->path);
+
+		if (name && place->mode && place->rule->kind == PATH_PROTECT &&
+		    (changed_at(place->path) >= search->guard->start || holds_change(search, name)))
+			add_finding(search, name, "unprotected");
+	}
+}
+
 void report_changes(const struct guard *guard)
 {
 	const char *workspace = guard->run->policy->workspace;
@@ -102,6 +114,8 @@ void report_changes(const struct guard *guard)
 	if (top < 0)
 		return;
 	look_for_rebase(&search);
+	if (guard->view->flat)
+		look_at_unprotected(&search);
 	vec_push(&search.queue, xstrdup(""));
 	for (size_t i = 0; i < search.queue.len; i++) {
 		auto_free char *folder = search.queue.at[i];

@@ -1,0 +1,17 @@
+/*
+ * A plan carried out without mounts, for isolation = landlock. The host's paths stay where they
+ * are, and Landlock allows those that the plan would mount. What would be private is built at the
+ * same path beneath a temporary directory.
+ */
+#pragma once
+
+#include "fs.h"
+
+/* Die at a rule of the user's that cannot be enforced. Returns the default ones that are not. */
+strings flat_check(const struct policy *policy, const struct fs_plan *plan);
+/* Make the temporary directory, point the environment at it, and return its path. Dies on failure.
+ */
+char *flat_build(struct policy *policy, const struct fs_plan *plan);
+/* Add the Landlock rules. */
+void flat_mirror(const struct policy *policy, const struct fs_plan *plan, const char *private_dir,
+                 int ruleset);

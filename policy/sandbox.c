@@ -1,0 +1,106 @@
+/* The [sandbox] section. Pure. */
+#include "policy/sandbox.h"
+
+#include "policy.h"
+
+static const char *const isolations[] = { "landlock", "full", NULL };
+static const char *const answers[] = { "no", "yes", NULL };
+
+static void set_isolation(struct policy *policy, const struct setting *setting)
+{
+	policy->sandbox.isolation = setting_choice(setting, isolations);
+}
+
+static bool isolation_tightens(UNUSED const struct policy *policy, const struct setting *setting)
+{
+	return setting_choice(setting, isolations) == ISOLATION_FULL;
+}
+
+static void set_nested(struct policy *policy, const struct setting *setting)
+{
+	policy->sandbox.nested = setting_choice(setting, answers);
+	policy->sandbox.nested_from = setting->from;
+}
+
+static bool nested_tightens(UNUSED const struct policy *policy, const struct setting *setting)
+{
+	return !setting_choice(setting, answers);
+}
+
+const struct key sandbox_keys[] = {
+	{ "isolation", "isolation", "MODE", 0, set_isolation, isolation_tightens,
+	  "full, or landlock for hosts without user namespaces" },
+	{ "nested", NULL, "yes|no", 0, set_nested, nested_tightens,
+	  "let the command build sandboxes of its own" },
+	{ 0 },
+};
+
+void die_unenforceable(const struct policy *policy, const struct origin *from, const char *rule)
+{
+	origin_die(from, "cannot enforce %s %s; %s", rule,
+	           policy->sandbox.inner ? "inside another sandbox" : "with isolation = landlock",
+	           policy->sandbox.inner ? "give that rule to the outer sbx"
+	                                 : "remove that rule, or use full isolation");
+}
+
+/* The outer run has applied the user's and the project's layers, as far as this one can know. */
+static bool is_inherited(const struct policy *policy, const struct origin *from)
+{
+	return policy->sandbox.inner && from->layer != LAYER_FLAG;
+}
+
+static void check_limits(struct policy *policy)
+{
+	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
+		struct limit *limit = &policy->limits[kind];
+
+		if (!limit->amount || kind == LIMIT_TIMEOUT || kind == LIMIT_FILE_SIZE ||
+		    (kind == LIMIT_UPLOAD && !policy->sandbox.inner))
+			continue;
+		if (!is_inherited(policy, &limit->from))
+			die_unenforceable(policy, &limit->from, "this limit");
+		limit->amount = 0;
+	}
+}
+
+/* The outer gateway goes on serving, so what leads clients to it must stay. */
+static void inherit_network(struct policy *policy)
+{
+	static const char *const kept[] = {
+		"GIT_CONFIG_*",      "GIT_TRACE2*",        "SSL_CERT_*", "NODE_EXTRA_CA_CERTS",
+		"CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE", "PIP_CERT",   "GIT_SSL_CAINFO",
+		"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",      "DENO_CERT",  "NIX_SSL_CERT_FILE",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+		vec_push(&policy->env.pass, kept[i]);
+	vec_each(secret, &policy->net.secrets)
+		vec_push(&policy->env.pass, secret->name);
+	vec_each(rule, &policy->net.rules.all)
+		if ((*rule)->deny && !is_inherited(policy, &(*rule)->from))
+			die_unenforceable(policy, &(*rule)->from, "a deny rule");
+}
+
+void sandbox_policy_finish(struct policy *policy)
+{
+	struct sandbox_policy *sandbox = &policy->sandbox;
+
+	if (sandbox->inner) {
+		sandbox->isolation = ISOLATION_LANDLOCK;
+		sandbox->nested = false;
+		inherit_network(policy);
+	}
+	if (sandbox->isolation == ISOLATION_FULL)
+		return;
+	if (sandbox->nested)
+		die_unenforceable(policy, &sandbox->nested_from, "nested = yes");
+	if (policy->fs.workspace == WORKSPACE_REVIEW &&
+	    !(sandbox->inner && policy->fs.workspace_from.layer <= LAYER_PROJECT))
+		die_unenforceable(policy, &policy->fs.workspace_from, "a review");
+	if (policy->fs.workspace == WORKSPACE_REVIEW)
+		policy->fs.workspace = WORKSPACE_WRITE;
+	vec_each(pair, &policy->net.publishes)
+		if (pair->host != pair->inside && !sandbox->inner)
+			die_unenforceable(policy, &pair->from, "publishing under another port");
+	check_limits(policy);
+}

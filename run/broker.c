@@ -1,0 +1,297 @@
+/*
+ * Answers socket(), listen() and connect() for isolation = landlock. Runs in the supervisor, and
+ * distrusts the caller's memory and descriptors, which another thread may change at any time. So
+ * it never checks an address and then lets the call go on: it connects by its own copy.
+ *
+ * Each TCP socket is bound to the loopback device, which cannot be undone, so nothing that the
+ * sandbox does with one reaches another machine. A UDP socket is really a line to the resolver.
+ */
+#include "run/broker.h"
+
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/xattr.h>
+
+#include "base/fd.h"
+#include "base/loop.h"
+#include "net/dns.h"
+#include "net/loopback.h"
+#include "run/network.h"
+
+#define CONNECT_WAIT_MS 2000
+#define TYPE_MASK 0xf
+
+/* What handlers return besides 0 and an errno. */
+enum {
+	GO_ON = -1,
+	ANSWERED = -2
+};
+
+union any_address {
+	union socket_address inet;
+	struct sockaddr_un local;
+	char terminated[sizeof(struct sockaddr_un) + 1];
+};
+
+static struct {
+	const struct run *run;
+	int listener;
+	struct seccomp_notif call;
+} self;
+
+bool broker_is_needed(const struct policy *policy)
+{
+	return policy->sandbox.isolation == ISOLATION_LANDLOCK && !policy->sandbox.inner &&
+	       policy->net.mode != NET_HOST;
+}
+
+static int argument(int index)
+{
+	return (int)self.call.data.args[index];
+}
+
+/* After a look in /proc: the process id still meant the caller. */
+static bool caller_waits(void)
+{
+	return ioctl(self.listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &self.call.id) == 0;
+}
+
+static char *caller_socket_path(void)
+{
+	return xasprintf("/proc/%u/fd/%d", self.call.pid, argument(0));
+}
+
+static int install(int fd, unsigned how, int target, bool cloexec)
+{
+	struct seccomp_notif_addfd add = { self.call.id, how, (unsigned)fd, (unsigned)target,
+		                           cloexec ? O_CLOEXEC : 0 };
+
+	return ioctl(self.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add) < 0 ? errno : 0;
+}
+
+static int open_resolver_line(int flags)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends) < 0)
+		return -1;
+	fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	network_hand_over(&(struct order){ ORDER_QUERIES, .count = 1, .fds = { ends[1] } }, NULL);
+	return ends[0];
+}
+
+static int on_socket(void)
+{
+	int kind = argument(1) & TYPE_MASK, flags = argument(1) & SOCK_NONBLOCK,
+	    protocol = argument(2);
+	bool tcp = kind == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP);
+	bool udp = kind == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP);
+
+	if (!tcp && !(udp && self.run->policy->net.mode == NET_ALLOWLIST))
+		return EACCES;
+
+	auto_close int fd = tcp ? loopback_socket(argument(0), flags) : open_resolver_line(flags);
+	int error = fd < 0 ? errno
+	                   : install(fd, SECCOMP_ADDFD_FLAG_SEND, 0, argument(1) & SOCK_CLOEXEC);
+	return error ? error : ANSWERED;
+}
+
+/* Safe to let go on, since any socket that the caller swaps in is its own too. */
+static int on_listen(void)
+{
+	auto_free char *path = caller_socket_path();
+	struct stat st;
+
+	if (stat(path, &st) == 0 && caller_waits())
+		loopback_note_server(st.st_ino);
+	return GO_ON;
+}
+
+static unsigned long proc_number(const char *file, const char *label, int base)
+{
+	auto_free char *path = xasprintf("/proc/%u/%s", self.call.pid, file);
+	auto_buf struct buf text = { 0 };
+	const char *line =
+		read_file(AT_FDCWD, path, 1 << 16, &text) ? strstr(buf_str(&text), label) : NULL;
+
+	return line ? strtoul(line + strlen(label), NULL, base) : 0;
+}
+
+/* The caller's own socket, with its options. Docker's default filter refuses this. */
+static int borrow_socket(void)
+{
+	auto_close int process =
+		(int)syscall(SYS_pidfd_open, (pid_t)proc_number("status", "\nTgid:", 10), 0);
+
+	return process < 0 || !caller_waits()
+	               ? -1
+	               : (int)syscall(SYS_pidfd_getfd, process, argument(0), 0);
+}
+
+/* The supervisor must not wait on a server that the sandbox controls. */
+static int connect_briefly(int fd, const void *address, socklen_t size)
+{
+	int flags = fcntl(fd, F_GETFL);
+	socklen_t length = sizeof(int);
+
+	fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+
+	int error = connect(fd, address, size) < 0 ? errno : 0;
+	fcntl(fd, F_SETFL, flags);
+	if (error != EINPROGRESS || flags & O_NONBLOCK)
+		return error;
+	if (poll(&(struct pollfd){ fd, POLLOUT }, 1, CONNECT_WAIT_MS) <= 0 ||
+	    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &length) < 0)
+		return ETIMEDOUT;
+	return error;
+}
+
+static bool may_reach(const char *real)
+{
+	const struct policy *policy = self.run->policy;
+	struct verdict verdict = view_decide(&policy->view, real);
+
+	return path_below(self.run->private_dir, real) ||
+	       (verdict.host && verdict.access != ACCESS_HIDDEN &&
+	        verdict.base->rule->kind == PATH_SOCKET);
+}
+
+/* The socket's file is held open from the check to the connection. */
+static int connect_local(int fd, const struct sockaddr_un *wanted)
+{
+	auto_free char *cwd_path = xasprintf("/proc/%u/cwd", self.call.pid);
+	auto_close int cwd = open(cwd_path, O_PATH | O_CLOEXEC);
+	auto_close int file =
+		wanted->sun_path[0] ? openat(cwd, wanted->sun_path, O_PATH | O_CLOEXEC) : -1;
+	struct sockaddr_un held = { AF_UNIX };
+	char real[PATH_MAX] = "";
+
+	if (file < 0)
+		return wanted->sun_path[0] ? errno : EPERM;
+	snprintf(held.sun_path, sizeof(held.sun_path), "/proc/self/fd/%d", file);
+	if (readlink(held.sun_path, real, sizeof(real) - 1) < 0 || !may_reach(real))
+		return EACCES;
+	return connect_briefly(fd, &held, sizeof(held));
+}
+
+static int connect_gateway(int fd, int family, const struct address *address, uint16_t port)
+{
+	union socket_address door;
+	socklen_t size;
+	auto_close int server = loopback_open_door(family, &door, &size);
+	int error = server < 0 ? errno : connect_briefly(fd, &door, size);
+	struct order order = { ORDER_DIALLED, port, .count = 1 };
+
+	if (error && error != EINPROGRESS)
+		return error;
+	order.fds[0] = loopback_accept_from(server, fd);
+	return order.fds[0] >= 0 && network_hand_over(&order, address_text(address).text)
+	               ? error
+	               : ECONNREFUSED;
+}
+
+static int connect_inet(int fd, const union socket_address *wanted, socklen_t size)
+{
+	const struct net_policy *net = &self.run->policy->net;
+	struct address address;
+	uint16_t port;
+
+	if (!address_from_socket(&wanted->any, &address, &port))
+		return EAFNOSUPPORT;
+
+	bool local = loopback_is_address(&address);
+	if (local && loopback_owns_port(port))
+		return connect_briefly(fd, wanted, size);
+	if (net->mode != NET_ALLOWLIST ||
+	    (local && port != DNS_PORT && !net_find_forward(net, port)))
+		return local ? ECONNREFUSED : ENETUNREACH;
+	return connect_gateway(fd, wanted->any.sa_family, &address, port);
+}
+
+static bool read_address(union any_address *address, socklen_t size)
+{
+	auto_free char *path = xasprintf("/proc/%u/mem", self.call.pid);
+	auto_close int memory = open(path, O_RDONLY | O_CLOEXEC);
+
+	return memory >= 0 && caller_waits() &&
+	       pread(memory, address, size, (off_t)self.call.data.args[1]) == (ssize_t)size;
+}
+
+static int on_connect(void)
+{
+	auto_free char *path = caller_socket_path();
+	union any_address wanted = { .terminated = "" };
+	socklen_t size = (socklen_t)argument(2) < sizeof(wanted.local) ? (socklen_t)argument(2)
+	                                                               : sizeof(wanted.local);
+	char protocol[32] = "";
+	uint16_t port = 0;
+
+	if (!read_address(&wanted, size) ||
+	    getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) < 0)
+		return EACCES;
+
+	int family = wanted.inet.any.sa_family;
+	if (family != AF_UNIX && !skip_prefix(protocol, "TCP")) {
+		address_from_socket(&wanted.inet.any, &(struct address){ 0 }, &port);
+		return port == DNS_PORT ? 0 : ENETUNREACH;
+	}
+
+	auto_close int fd = borrow_socket();
+	bool borrowed = fd >= 0;
+	auto_free char *info = xasprintf("fdinfo/%d", argument(0));
+	unsigned long flags = borrowed ? 0 : proc_number(info, "flags:", 8);
+	int nonblock = flags & O_NONBLOCK ? SOCK_NONBLOCK : 0;
+
+	/* Failing that, a new one takes its place. */
+	if (!borrowed)
+		fd = family == AF_UNIX ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | nonblock, 0)
+		                       : loopback_socket(family, nonblock);
+	if (fd < 0)
+		return errno;
+
+	int error = family == AF_UNIX ? connect_local(fd, &wanted.local)
+	                              : connect_inet(fd, &wanted.inet, size);
+	int failed =
+		borrowed || (error && error != EINPROGRESS)
+			? 0
+			: install(fd, SECCOMP_ADDFD_FLAG_SETFD, argument(0), flags & O_CLOEXEC);
+	return failed ? failed : error;
+}
+
+static void on_call(UNUSED void *data)
+{
+	struct pollfd state = { self.listener, POLLIN };
+
+	/* Receiving would block once every process has gone. */
+	if (poll(&state, 1, 0) <= 0 || !(state.revents & POLLIN)) {
+		if (state.revents)
+			loop_unwatch(self.listener);
+		return;
+	}
+	memset(&self.call, 0, sizeof(self.call));
+	if (ioctl(self.listener, SECCOMP_IOCTL_NOTIF_RECV, &self.call) < 0)
+		return;
+
+	int number = self.call.data.nr;
+	int outcome = number == SYS_socket   ? on_socket()
+	              : number == SYS_listen ? on_listen()
+	                                     : on_connect();
+	struct seccomp_notif_resp answer = { .id = self.call.id,
+		                             .error = outcome > 0 ? -outcome : 0,
+		                             .flags = outcome == GO_ON
+		                                              ? SECCOMP_USER_NOTIF_FLAG_CONTINUE
+		                                              : 0 };
+	if (outcome != ANSWERED)
+		ioctl(self.listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+void broker_start(const struct run *run, int listener)
+{
+	self.run = run;
+	self.listener = listener;
+	loop_watch(listener, on_call, NULL);
+}
