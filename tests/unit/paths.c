@@ -1,0 +1,115 @@
+/* Paths as text, the decisions made about them, and the mounts that follow. */
+#include "base/escape.h"
+#include "fs.h"
+#include "tests/unit/check.h"
+
+#define ROUNDS 3000
+
+static void joins_and_splits(void)
+{
+	const char *const cases[][3] = {
+		{ "/a", "b//c/./", "/a/b/c" }, { "/a", "/b", "/b" }, { "/", "", "/" }, { "/a", "../b", "/a/../b" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		auto_free char *joined = path_join(cases[i][0], cases[i][1]);
+
+		CHECK_TEXT(joined, cases[i][2]);
+	}
+	CHECK_TEXT(path_below("/a", "/a/b"), "b");
+	CHECK_TEXT(path_below("/a", "/a"), "");
+	CHECK_TEXT(path_below("/a", "/ab"), NULL);
+	CHECK_TEXT(path_below("/", "/a"), "a");
+	CHECK(path_compare("/a/z", "/a-b") < 0 && path_compare("/a", "/a/b") < 0);
+}
+
+static void foreign_text_is_inert(void)
+{
+	const char *const cases[][2] = {
+		{ "caf\xc3\xa9", "caf\xc3\xa9" }, { "\x1b[2J\n", "\\x1b[2J\\x0a" }, { "\xc2\x9b", "\\xc2\\x9b" },
+		{ "\xc0\xaf", "\\xc0\\xaf" },     { "\xe2\x80\x8f", "\\xe2\\x80\\x8f" }, { "\xe2\x82", "\\xe2\\x82" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		auto_buf struct buf out = { 0 };
+
+		escape_text(&out, cases[i][0], strlen(cases[i][0]));
+		CHECK_TEXT(buf_str(&out), cases[i][1]);
+	}
+
+	auto_free char *word = shell_quote("it's $HOME");
+	CHECK_TEXT(word, "'it'\\''s $HOME'");
+}
+
+static char *random_path(void)
+{
+	static const char *const names[] = { "/a", "/ab", "/a-", "/b" };
+	struct buf path = { 0 };
+
+	for (uint32_t depth = 1 + random_below(4); depth; depth--)
+		buf_puts(&path, names[random_below(depth > 2 ? 2 : ARRAY_LEN(names))]);
+	return buf_take(&path);
+}
+
+static struct path_rule rules[12];
+
+static void random_policy(struct policy *policy)
+{
+	static const enum path_kind kinds[] = { PATH_PRIVATE, PATH_READ,    PATH_WRITE,  PATH_WRITE,
+		                                PATH_HIDE,    PATH_PROTECT, PATH_UNHIDE, PATH_UNPROTECT };
+
+	for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
+		rules[i] = (struct path_rule){ kinds[random_below(ARRAY_LEN(kinds))], random_path(),
+			                       .from = { "test", 0, random_below(2) ? LAYER_FLAG : LAYER_DEFAULT } };
+		vec_push(&policy->view.places, (struct place){ &rules[i], rules[i].path, strlen(rules[i].path), S_IFDIR, .order = i });
+	}
+	view_arrange(&policy->view, "/home");
+}
+
+/* What the kernel would make of the plan: the last mount that covers the path. */
+static enum access access_by_mounts(const struct fs_plan *plan, const char *path)
+{
+	enum access access = ACCESS_ABSENT;
+
+	vec_each(mount, &plan->mounts)
+		if (path_below(mount->path, path))
+			access = mount->op == MOUNT_HIDE ? ACCESS_HIDDEN : mount->writable ? ACCESS_WRITE : ACCESS_READ;
+	return access;
+}
+
+static void check_path(const struct policy *policy, const struct fs_plan *plan, const char *path)
+{
+	struct verdict verdict = view_decide(&policy->view, path);
+
+	CHECK(access_by_mounts(plan, path) == verdict.access);
+	for (const struct path_rule *rule = rules; rule < rules + ARRAY_LEN(rules); rule++) {
+		bool binding = verdict.host && rule->from.layer == LAYER_FLAG && path_below(rule->path, path);
+
+		CHECK(!binding || rule->kind != PATH_HIDE || verdict.access == ACCESS_HIDDEN);
+		CHECK(!binding || rule->kind != PATH_PROTECT || verdict.access != ACCESS_WRITE);
+	}
+}
+
+static void mounts_agree_with_verdicts_and_restrictions_win(void)
+{
+	static struct policy policies[ROUNDS];
+	static struct fs_plan plans[ROUNDS];
+
+	for (int round = 0; round < ROUNDS && !checks_failed; round++) {
+		random_policy(&policies[round]);
+		fs_plan(&policies[round], &plans[round]);
+		for (int i = 0; i < 40; i++) {
+			auto_free char *path = random_path();
+
+			check_path(&policies[round], &plans[round], path);
+		}
+	}
+}
+
+int main(void)
+{
+	RUN(joins_and_splits);
+	RUN(foreign_text_is_inert);
+	RUN(mounts_agree_with_verdicts_and_restrictions_win);
+	return checks_failed != 0;
+}
