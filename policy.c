@@ -6,6 +6,7 @@
 #include "base/outer.h"
 #include "policy/expand.h"
 #include "policy/implied.h"
+#include "policy/ini.h"
 #include "policy/keys.h"
 #include "policy/profiles.h"
 #include "policy/trust.h"
@@ -15,16 +16,19 @@ const char *policy_owner(const struct policy *policy)
 	return policy->repo.common_dir ? policy->repo.common_dir : policy->workspace;
 }
 
+static void apply_line(struct policy *policy, const struct setting *line, const char *base)
+{
+	size_t first = policy->settings.len;
+
+	setting_expand(line, base, &policy->settings);
+	for (size_t i = first; i < policy->settings.len; i++)
+		line->key->apply(policy, &policy->settings.at[i]);
+}
+
 static void apply_lines(struct policy *policy, settings *lines)
 {
-	vec_each(line, lines) {
-		size_t first = policy->settings.len;
-
-		setting_expand(line, line->literal ? policy->cwd : policy->workspace,
-		               &policy->settings);
-		for (size_t i = first; i < policy->settings.len; i++)
-			line->key->apply(policy, &policy->settings.at[i]);
-	}
+	vec_each(line, lines)
+		apply_line(policy, line, line->literal ? policy->cwd : policy->workspace);
 	lines->len = 0;
 }
 
@@ -97,6 +101,31 @@ char *project_line_text(const struct project *project, const struct setting *lin
 	                 line->from.line);
 }
 
+/*
+ * A sandbox can put a .git in any folder, and so make that the next run's workspace. What the
+ * repositories around it forbid must hold all the same.
+ */
+static void apply_enclosing(struct policy *policy, const char *inner)
+{
+	auto_free char *parent = path_parent(inner);
+	auto_free char *top = streq(parent, inner) ? NULL : repo_find_top(parent);
+	auto_free char *path = top ? path_join(top, PROJECT_PROFILE) : NULL;
+	struct profile profile;
+	settings lines = { 0 };
+
+	if (!top || path_below(top, home_real()))
+		return;
+	apply_enclosing(policy, top);
+	if (!profile_open(path, top, &profile))
+		return;
+	ini_read(profile.text, profile.len, (struct origin){ profile.label, 0, LAYER_PROJECT },
+	         &lines);
+	vec_each(line, &lines)
+		if (line->section->keys != assert_keys && only_tightens(policy, line))
+			apply_line(policy, line, top);
+	free(lines.at);
+}
+
 static void require_trust(const struct project *project)
 {
 	if (!project->asks.len || trust_check(project->owner, project->digest.hex))
@@ -148,6 +177,9 @@ struct policy *policy_load(const struct request *request)
 	struct policy *policy = load_user(request, &reading);
 
 	if (!request->no_project_profile) {
+		if (policy->workspace_implied)
+			apply_enclosing(policy, policy->workspace);
+
 		struct project project = read_project(policy, &reading);
 
 		/* Inside another run the record is out of reach, and nothing can be widened. */

@@ -9,7 +9,7 @@ json_t *json_text(const char *text)
 	auto_buf struct buf escaped = { 0 };
 	json_t *value = text ? json_string(text) : json_null();
 
-	if (value)
+	if (value || !text)
 		return value;
 	escape_text(&escaped, text, strlen(text));
 	return json_string(buf_str(&escaped));

@@ -4,8 +4,8 @@
 #include "base/mem.h"
 
 /* `path` if it is absolute, else `base`/`path`; without "." and empty parts. ".." stays. */
-char *path_join(const char *base, const char *path);
-char *path_parent(const char *path);
+NEVER_NULL char *path_join(const char *base, const char *path);
+NEVER_NULL char *path_parent(const char *path);
 const char *path_name(const char *path);
 /* The part of `path` below `dir`: "" if they are the same, NULL if it is not beneath. */
 const char *path_below(const char *dir, const char *path);
@@ -28,4 +28,4 @@ struct resolved path_resolve(const char *path);
 void resolved_free(struct resolved *resolved);
 #define auto_resolved __attribute__((cleanup(resolved_free)))
 /* The `real` of path_resolve(), which the caller frees. */
-char *path_real(const char *path);
+NEVER_NULL char *path_real(const char *path);

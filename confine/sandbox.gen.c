@@ -137,6 +137,8 @@ static void print_arguments(void)
 	REFUSE(filter, OUTER_ANSWER, SCMP_SYS(prctl), INT_ARG_IS(0, OUTER_QUESTION));
 	for (size_t i = 0; i < ARRAY_LEN(terminal_attacks); i++)
 		REFUSE(filter, EPERM, SCMP_SYS(ioctl), INT_ARG_IS(1, terminal_attacks[i]));
+	/* Init must not be starved. */
+	REFUSE(filter, EPERM, SCMP_SYS(prlimit64), INT_ARG_IS(0, 1), SCMP_A2(SCMP_CMP_NE, 0));
 	/* "My process group" may include the caller. */
 	REFUSE(filter, EPERM, SCMP_SYS(setpriority), INT_ARG_IS(0, PRIO_PGRP), INT_ARG_IS(1, 0));
 	REFUSE(filter, EPERM, SCMP_SYS(ioprio_set), INT_ARG_IS(0, IOPRIO_WHO_PGRP),

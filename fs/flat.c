@@ -126,14 +126,16 @@ static void place_mount(const struct policy *policy, const struct mount *mount, 
 
 	if (in_store && store < 0)
 		return;
-	if (mount->op == MOUNT_BIND && source_of(policy, mount)) {
-		place_item(in_store ? store : top, path, source_of(policy, mount), NULL);
+
+	const char *source = mount->op == MOUNT_BIND ? source_of(policy, mount) : NULL;
+	if (source) {
+		place_item(in_store ? store : top, path, source, NULL);
 	} else if (mount->op == MOUNT_FILE) {
 		const struct path_rule *rule = mount->rule;
-		auto_free char *text = rule->bytes ? NULL : relocate(rule->content, private_dir);
+		auto_free char *text = relocate(rule->bytes ? "" : rule->content, private_dir);
 
 		place_item(in_store ? store : top, path, NULL,
-		           text ? &(struct buf){ text, strlen(text) } : rule->bytes);
+		           rule->bytes ? rule->bytes : &(struct buf){ text, strlen(text) });
 	}
 }
 

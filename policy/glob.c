@@ -139,7 +139,9 @@ glob_matches glob_expand(const struct path_rule *rules, size_t count)
 			continue;
 
 		const struct path_rule *root = outermost(rules, count, rule);
-		const char *between = path_below(root->path, rule->path);
+		const char *between = rule->path + strlen(root->path);
+
+		between += *between == '/';
 		add_position(&starts[root - rules], rule,
 		             xasprintf("%s%s%s", between, *between ? "/" : "", rule->glob));
 	}

@@ -137,12 +137,22 @@ static void add_account(struct policy *policy)
 	policy_add_file(policy, "/etc/passwd", buf_take(&passwd), "your account");
 }
 
+/* So that a hook which calls sbx by its path works inside too. */
+static void add_self(struct policy *policy)
+{
+	char path[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", path, sizeof(path) - 1) > 0 && !path_below("/usr", path))
+		policy_add_path(policy, PATH_READ, path, "sbx itself")->optional = true;
+}
+
 void add_implied_rules(struct policy *policy)
 {
 	add_private(policy);
 	add_workspace(policy);
 	add_search_path(policy);
 	add_account(policy);
+	add_self(policy);
 	git_add_rules(policy);
 	toolconfig_add_rules(policy);
 	if (!policy_get_env(policy, "HOME"))

@@ -27,9 +27,12 @@ char *repo_find_top(const char *dir)
 		auto_free char *dot_git = path_join(at, ".git");
 		struct stat st;
 
-		/* Anyone can put a .git in a shared folder such as /tmp. Git has the same rule. */
-		if (lstat(dot_git, &st) == 0 && (st.st_uid == geteuid() || streq(at, dir)) &&
-		    (!S_ISDIR(st.st_mode) || has(dot_git, "HEAD")))
+		/*
+		 * Anyone can put a .git in a shared folder such as /tmp. But one of the user's
+		 * counts even if it is broken, or a sandbox could break it to get the repository
+		 * above.
+		 */
+		if (lstat(dot_git, &st) == 0 && (st.st_uid == geteuid() || streq(at, dir)))
 			return at;
 
 		char *parent = streq(at, "/") ? NULL : path_parent(at);

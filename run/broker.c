@@ -10,19 +10,23 @@
 
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
+#include <time.h>
 
+#include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
 #include "net/dns.h"
 #include "net/loopback.h"
 #include "run/network.h"
 
-#define CONNECT_WAIT_MS 2000
+#define CONNECT_WAIT_MS 200
+#define INTERRUPT_SIGNAL (SIGRTMAX - 3)
 #define TYPE_MASK 0xf
 
 /* What handlers return besides 0 and an errno. */
@@ -40,6 +44,7 @@ union any_address {
 static struct {
 	const struct run *run;
 	int listener;
+	timer_t timer;
 	struct seccomp_notif call;
 } self;
 
@@ -132,6 +137,27 @@ static int borrow_socket(void)
 	               : (int)syscall(SYS_pidfd_getfd, process, argument(0), 0);
 }
 
+static void do_nothing(UNUSED int signal)
+{
+}
+
+/* The sandbox shares the socket's flags, and can make it block after all. */
+static int connect_or_give_up(int fd, const void *address, socklen_t size)
+{
+	const struct timespec soon = { 0, 10000000 };
+	sigset_t only;
+
+	sigemptyset(&only);
+	sigaddset(&only, INTERRUPT_SIGNAL);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	timer_settime(self.timer, 0, &(struct itimerspec){ soon, soon }, NULL);
+
+	int error = connect(fd, address, size) < 0 ? errno : 0;
+	timer_settime(self.timer, 0, &(struct itimerspec){ 0 }, NULL);
+	sigprocmask(SIG_BLOCK, &only, NULL);
+	return error == EINTR ? EAGAIN : error;
+}
+
 /* The supervisor must not wait on a server that the sandbox controls. */
 static int connect_briefly(int fd, const void *address, socklen_t size)
 {
@@ -140,7 +166,7 @@ static int connect_briefly(int fd, const void *address, socklen_t size)
 
 	fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 
-	int error = connect(fd, address, size) < 0 ? errno : 0;
+	int error = connect_or_give_up(fd, address, size);
 	fcntl(fd, F_SETFL, flags);
 	if (error != EINPROGRESS || flags & O_NONBLOCK)
 		return error;
@@ -291,6 +317,12 @@ static void on_call(UNUSED void *data)
 
 void broker_start(const struct run *run, int listener)
 {
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = INTERRUPT_SIGNAL };
+
+	if (sigaction(INTERRUPT_SIGNAL, &(struct sigaction){ .sa_handler = do_nothing }, NULL) <
+	            0 ||
+	    timer_create(CLOCK_MONOTONIC, &event, &self.timer) < 0)
+		die_errno("cannot set up the network");
 	self.run = run;
 	self.listener = listener;
 	loop_watch(listener, on_call, NULL);

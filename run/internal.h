@@ -16,6 +16,7 @@ struct launch {
 	struct terminal terminal;
 	struct rlimit descriptors; /* the caller's limit */
 	bool flat;                 /* there are no namespaces */
+	bool exited;               /* the command came to an end of its own */
 	int channel;               /* this process's end */
 	uid_t uid;
 	gid_t gid;

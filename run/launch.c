@@ -59,7 +59,7 @@ int run_launch(struct run *run)
 	each_part(run, supervise);
 	supervise(&launch);
 	terminal_close(&launch.terminal);
-	if (!run->started)
+	if (run->status == W_EXITCODE(EXIT_REFUSED, 0) && !launch.exited)
 		probe_explain(launch.flat);
 
 	while (run->parts[count])

@@ -13,7 +13,7 @@ static struct {
 	struct launch *launch;
 	int signals;
 	bool suspended_from_outside;
-	bool ready, exited, done;
+	bool ready, done;
 	void (*handlers[NSIG])(const struct signalfd_siginfo *);
 } self;
 
@@ -98,6 +98,9 @@ static void on_stopped(int signal)
 	bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
 
 	on_signals(NULL);
+	/* With no terminal nobody would see the stop, and meanwhile nothing would be guarded. */
+	if (terminal->fd < 0 && !self.suspended_from_outside)
+		return;
 	/* A shell's `fg` gives a running job the terminal without any signal. */
 	if (wants_terminal && pass_foreground()) {
 		channel_send(self.launch->channel, MESSAGE_SIGNAL_GROUP, SIGCONT);
@@ -152,7 +155,7 @@ static void on_message(UNUSED void *data)
 	} else if (message.type == MESSAGE_STOPPED) {
 		on_stopped(message.value);
 	} else if (message.type == MESSAGE_EXITED) {
-		run->started = self.exited = self.done = true;
+		self.launch->exited = self.done = true;
 		run->status = message.value;
 	}
 }
@@ -185,8 +188,11 @@ void supervise(struct launch *launch)
 	loop_unwatch(self.signals);
 
 	TEMP_FAILURE_RETRY(wait4(run->init, &status, 0, &run->usage));
-	if (!self.exited && WIFSIGNALED(status)) {
-		run->started = self.ready;
+	/* However init ended, the command may have run, and what follows a run must not be skipped.
+	 */
+	run->started = self.ready;
+	if (!self.launch->exited && WIFSIGNALED(status))
 		run->status = status;
-	}
+	else if (!self.launch->exited && self.ready)
+		say("the sandbox's first process ended before the command did");
 }

@@ -94,6 +94,7 @@ start_paused() {
 	eventually grep -qs '^paused' "$gate.out"
 }
 
+# shellcheck disable=SC2034 # read by the caller
 resume() {
 	echo >&"$GATE"
 	status=0

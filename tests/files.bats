@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What can be seen and changed.
-# shellcheck disable=SC2016,SC2088
+# shellcheck disable=SC2016,SC2030,SC2031,SC2088
 
 load common
 

@@ -233,3 +233,20 @@ exercise() {
 		run -1 git commit -q --allow-empty -m blocked
 	done
 }
+
+@test "a run cannot choose the next run's workspace" {
+	new_repo
+	echo fake-secret >notes
+	git clone -q "$ORIGIN" inner
+	(cd inner && sbx rm .git/HEAD)
+	run -1 env -C inner sbx cat ../notes
+
+	mkdir api
+	echo fake-secret >api/key
+	printf '[fs]\nhide = api/key\nread = %s\n' "$ORIGIN" >.sbx.ini
+	git init -q api
+	run -1 env -C api sbx cat key "$ORIGIN/file"
+	says 'key: Permission denied'
+	says 'file: No such file'
+	run -0 env -C api sbx --no-project-profile cat key
+}

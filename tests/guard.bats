@@ -298,3 +298,107 @@ covered() {
 	run -0 sbx --write ~ -c 'echo evil >~/.bash_profile'
 	says "quarantined '~/.bash_profile'"
 }
+
+# Config that makes git leave a trace outside.
+alarm() { printf '[core]\nfsmonitor = touch %s/ran\n' "$OUTSIDE"; }
+
+no_alarm() {
+	git status >/dev/null 2>&1 || true
+	[ ! -e "$OUTSIDE/ran" ]
+}
+
+@test "the top of the work tree cannot be made a git directory" {
+	{ alarm && printf 'bare = false\nworktree = .\nrepositoryformatversion = 0\n'; } >config
+	run -0 sbx -c 'cp -r .git/objects .git/refs .git/index .; mv .git/HEAD .'
+	says "quarantined 'HEAD'"
+	no_alarm
+	sbx restore
+	run ! no_alarm
+}
+
+@test "a link never passes as held or empty content" {
+	sleep 0.02
+	run -0 sbx python3 -c 'import os; os.symlink("one\n", ".mcp.json")'
+	says "quarantined '.mcp.json'"
+	run -0 sbx -c ': >x; ln x .envrc'
+	says "quarantined '.envrc'"
+	ln x .mcp.json
+	run -0 sbx -c 'sleep 0.02; echo evil >x'
+	says '.mcp.json (has a hard link)'
+}
+
+@test "a nested repository is caught however it is brought in" {
+	local trick tricks=(
+		'mv st/g sub-git; mkdir -p sub/.git; cp sub-git/HEAD sub/.git; echo ../../sub-git >p; ln -s ../../p sub/.git/commondir'
+		'mv .git/index ix; ln -s ../ix .git/index; mv st/g st/.git; mv st sub'
+		'mv st/g st/.git; mv st sub'
+	)
+	git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),sub"
+	git commit -q -m gitlink
+	for trick in "${tricks[@]}"; do
+		rm -rf sub sub-git st
+		git read-tree HEAD
+		git clone -q . st
+		alarm >>st/.git/config
+		mv st/.git st/g
+		sleep 0.02
+		run -0 sbx -c "$trick"
+		says quarantined
+		no_alarm
+	done
+}
+
+@test "a submodule's git directory cannot be planted" {
+	run -0 sbx -c 'git init -q --bare .git/modules/libs/a; echo evil >.git/modules/libs/a/hooks/post-checkout'
+	says "quarantined '.git/modules/libs/a/hooks/post-checkout'"
+}
+
+@test "a submodule set up inside raises no alarm" {
+	git clone -q . "$OUTSIDE/library"
+	run -0 sbx --read "$OUTSIDE" git -c protocol.file.allow=always submodule -q add "$OUTSIDE/library" library
+	never_says quarantined
+	git -C library status
+}
+
+@test "the user's own nested repository is left alone, also beside a large index" {
+	git clone -q . own
+	echo 'exit 0' >own/.git/hooks/pre-commit
+	seq 2000 | xargs touch
+	git add -A 2>/dev/null
+	sleep 0.02
+	run -0 sbx -c 'echo two >file; git add file'
+	[ -z "$output" ]
+}
+
+@test "a relative hooks path is protected in a worktree inside the workspace" {
+	git config core.hooksPath checks
+	git worktree add -q inner
+	mkdir inner/checks
+	run -1 sbx touch inner/checks/pre-commit
+	says 'Read-only'
+}
+
+@test "the command can stop neither the guard nor its ending" {
+	run -0 sbx -c '(sleep 0.1; echo evil >.envrc; timeout 20 sh -c "while test -e .envrc; do sleep 0.01; done"
+		test -e .envrc || echo caught; kill -CONT $$) & kill -STOP $$'
+	says caught
+	run -1 sbx prlimit --pid 1 --nofile=0:0
+	says 'not permitted'
+}
+
+@test "a late or unreadable change to the host's config is reported" {
+	start_paused pause
+	alarm >>.git/config
+	resume
+	says 'now sets core.fsmonitor'
+	start_paused pause
+	printf '#\0\n' >>.git/config
+	resume
+	says 'cannot be compared'
+}
+
+@test "writing settings back is bounded" {
+	run -0 sbx -c 'f=$(readlink .git/config); { cat $f; echo "[branch \"x\"]"; seq -f description=%g 3000; } >$f.n; mv $f.n $f'
+	says 'too large'
+	run -1 git config branch.x.description
+}

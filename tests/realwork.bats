@@ -19,7 +19,7 @@ load common
 	export PATH=~/tools/node/bin:$PATH
 	echo '{"name": "dependency", "version": "1.0.0"}' >dependency/package.json
 	echo 'module.exports = 42' >dependency/index.js
-	echo '{"scripts": {"test": "command -v node && node -p \"require(\\\"dependency\\\")\""}}' >package.json
+	printf %s '{"scripts": {"test": "command -v node && node -p \"require(\\\"dependency\\\")\""}}' >package.json
 	run -0 sbx -c 'npm pack ./dependency && npm install --offline --no-audit ./dependency-1.0.0.tgz'
 	rm -r node_modules dependency-1.0.0.tgz
 	run -0 sbx -c 'npm ci --offline --no-audit && npm test'

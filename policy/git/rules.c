@@ -106,6 +106,8 @@ static void protect_worktrees(struct scan *scan, const char *all)
 	struct policy *policy = scan->policy;
 	auto_dir DIR *dir = list_beneath(AT_FDCWD, all);
 	bool all_inside = dir || errno == ENOENT;
+	auto_free char *common = path_parent(all);
+	auto_free char *shared = path_join(common, "config");
 	struct dirent *entry;
 
 	for (int i = 0; i < WORKTREES_READ_MAX && (entry = next_entry(dir)); i++) {
@@ -120,6 +122,8 @@ static void protect_worktrees(struct scan *scan, const char *all)
 			                "a worktree in the workspace");
 			protect(scan, top, ".git");
 			protect_git_dir(scan, record, top);
+			/* A relative core.hooksPath starts at each work tree. */
+			protect_config(scan, shared, top, 1);
 		}
 	}
 	if (all_inside && !next_entry(dir))

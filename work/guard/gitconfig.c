@@ -10,6 +10,8 @@
 #include "work/guard/internal.h"
 
 #define CHANGES_MAX 200
+#define WRITES_MAX 200
+#define VALUE_MAX 4096
 #define WRITE_ATTEMPTS 20
 #define RETRY_US 50000
 
@@ -95,7 +97,13 @@ static void report_active_changes(const struct guard *guard, const struct copy *
 {
 	auto_free char *name = guard_name(guard, copy->mount->path);
 	strings keys = changed_keys(before, after);
+	auto_config git_config whole = { 0 };
 
+	if (keys.len == CHANGES_MAX || !git_config_load(copy->mount->path, &whole))
+		guard_tell("replaced", copy->mount->path,
+		           "'%s' was replaced during the run, and cannot be compared; read it "
+		           "before you run git",
+		           name);
 	vec_each(key, &keys) {
 		const char *value = git_config_get(after, *key);
 
@@ -168,11 +176,26 @@ static bool is_new_network_remote(const git_config *host, const git_config *insi
 	return good;
 }
 
+/* Each value costs a run of git, and room in the host's file. */
+static bool fits(const git_config *inside, const char *key)
+{
+	static size_t writes;
+	auto_free char *text = values_of(inside, key);
+	size_t needed = 1;
+
+	vec_each(entry, inside)
+		needed += streq(entry->key, key);
+	if (writes + needed > WRITES_MAX || strlen(text) > VALUE_MAX)
+		return false;
+	writes += needed;
+	return true;
+}
+
 static bool may_keep(const git_config *host, const git_config *inside, const char *key)
 {
 	const char *remote = skip_prefix(key, "remote.");
 
-	if (git_key_is_active(key) || !git_key_matches(key, KEPT_KEYS))
+	if (git_key_is_active(key) || !git_key_matches(key, KEPT_KEYS) || !fits(inside, key))
 		return false;
 	/* Where an existing remote leads is the user's to change. */
 	if (remote)
@@ -234,9 +257,15 @@ static void explain_dropped(const struct copy *copy, const git_config *inside, c
 	           value ? value_word : "");
 }
 
-static void end(const struct guard *guard, const struct copy *copy)
+static void end(const struct guard *guard, struct copy *copy)
 {
 	auto_buf struct buf text = { 0 };
+
+	/* A descriptor opened while the file was uncovered can write to it at any time. */
+	if (!read_file(AT_FDCWD, copy->mount->path, GIT_CONFIG_SIZE_MAX, &text) ||
+	    text.len != copy->host.len || !streq(buf_str(&text), buf_str(&copy->host)))
+		refresh(guard, copy);
+	buf_truncate(&text, 0);
 
 	read_file(guard->run->site.root, copy->mount->source + 1, GIT_CONFIG_SIZE_MAX, &text);
 	if (streq(buf_str(&text), buf_str(&copy->host)))
@@ -249,7 +278,7 @@ static void end(const struct guard *guard, const struct copy *copy)
 	vec_each(key, &keys) {
 		if (!may_keep(&host, &inside, *key))
 			explain_dropped(copy, &inside, *key,
-			                "since it would act outside the sandbox");
+			                "since it would act outside the sandbox or is too large");
 		else if (stuck || (stuck = !write_back(copy->mount->path, &inside, *key)))
 			explain_dropped(copy, &inside, *key,
 			                "since the config could not be written");

@@ -28,6 +28,8 @@ char *guard_name(const struct guard *guard, const char *path);
 
 /* Quarantine what is at `path`, or beneath it, unless it is harmless or older than `since`. */
 void judge_path(const struct guard *guard, const char *path, int64_t since);
+/* The same for a file that git would take as one of its own, wherever it is. */
+void judge_git_path(const struct guard *guard, const char *path, int64_t since);
 /* Whether git could run a program, or read other config, because of this key. */
 bool git_key_is_active(const char *key);
 

@@ -33,6 +33,14 @@ bool git_key_is_active(const char *key)
 	return !git_key_matches(key, INERT_KEYS);
 }
 
+/* One judgement of a path, and of what is beneath it. */
+struct trial {
+	const struct guard *guard;
+	int64_t since;
+	bool gits; /* git's own, which no checkout brings */
+	int entries;
+};
+
 static bool in_git_dir(const struct guard *guard, const char *path)
 {
 	const char *common = guard->run->policy->repo.common_dir;
@@ -87,18 +95,21 @@ static bool only_permissions(const char *path)
 	return harmless;
 }
 
-static bool may_stay(const struct guard *guard, const char *path, const struct stat *st)
+static bool may_stay(const struct trial *trial, const char *path, const struct stat *st)
 {
-	bool regular = S_ISREG(st->st_mode);
+	const struct guard *guard = trial->guard;
 
-	if (regular && has_suffix(path, ".sample"))
+	/* Through a link of either kind, it could be changed out of sight. */
+	if (!S_ISREG(st->st_mode) || st->st_nlink > 1)
+		return false;
+	if (has_suffix(path, ".sample"))
 		return true;
 	/* Its writer may only just have opened it. An empty pointer breaks git, though. */
-	if (regular && st->st_size == 0 && !(guard->ending && streq(path_name(path), "commondir")))
+	if (st->st_size == 0 && !(guard->ending && streq(path_name(path), "commondir")))
 		return true;
-	if (in_git_dir(guard, path) || !path_below(guard->run->policy->workspace, path))
+	if (trial->gits || !path_below(guard->run->policy->workspace, path))
 		return false;
-	return (regular && only_permissions(path)) ||
+	return only_permissions(path) ||
 	       repo_held_content(&guard->run->policy->repo, path, guard->start);
 }
 
@@ -125,57 +136,53 @@ static void remove_file(const struct guard *guard, const char *path, const struc
 	           name, replacement->len ? " (its harmless settings stay)" : "", run->id);
 }
 
-static void judge(const struct guard *guard, const char *path, int64_t since, int depth,
-                  int *entries);
+static void judge(struct trial *trial, const char *path, int depth);
 
-static void judge_folder(const struct guard *guard, const char *path, int64_t since, int depth,
-                         int *entries)
+static void judge_folder(struct trial *trial, const char *path, int depth)
 {
 	auto_dir DIR *dir = guard_watch(path, WATCH_CONTENT) ? list_beneath(AT_FDCWD, path) : NULL;
+	bool searched = depth < DEPTH_MAX && (dir || errno != EACCES);
 
-	/* What cannot be searched cannot be judged. */
-	if (depth == DEPTH_MAX || (!dir && errno == EACCES))
-		remove_file(guard, path, &(struct buf){ 0 });
-	for (struct dirent *entry; depth < DEPTH_MAX && (entry = next_entry(dir));) {
+	for (struct dirent *entry; searched && (entry = next_entry(dir));) {
 		auto_free char *child = path_join(path, entry->d_name);
 
-		if (++*entries > ENTRIES_MAX) {
-			remove_file(guard, path, &(struct buf){ 0 });
-			return;
-		}
-		judge(guard, child, since, depth + 1, entries);
+		searched = ++trial->entries <= ENTRIES_MAX;
+		judge(trial, child, depth + 1);
 	}
+	/* What cannot be searched cannot be judged. */
+	if (!searched)
+		remove_file(trial->guard, path, &(struct buf){ 0 });
 }
 
-static void judge(const struct guard *guard, const char *path, int64_t since, int depth,
-                  int *entries)
+static void judge(struct trial *trial, const char *path, int depth)
 {
 	auto_free char *parent = path_parent(path);
 	auto_buf struct buf inert = { 0 };
 	const char *name = path_name(path);
 	struct stat st;
 
-	/* What stays now may be written again. */
-	if (access(parent, F_OK) < 0 || lstat(path, &st) < 0 ||
-	    !guard_watch(parent, WATCH_CONTENT) || lstat(path, &st) < 0)
+	/* What stays now may be written again, so it is watched before it is read. */
+	if (lstat(path, &st) < 0 || !guard_watch(parent, WATCH_CONTENT) || lstat(path, &st) < 0)
 		return;
 	if (S_ISDIR(st.st_mode)) {
-		judge_folder(guard, path, since, depth, entries);
+		judge_folder(trial, path, depth);
 		return;
 	}
 
-	bool config = depth == 0 && S_ISREG(st.st_mode) &&
-	              (streq(name, "config") || streq(name, "config.worktree")) &&
-	              !path_below(path, guard->run->policy->workspace);
-	if (nanoseconds(st.st_ctim) < since || may_stay(guard, path, &st) ||
+	bool config = trial->gits && depth == 0 && S_ISREG(st.st_mode) && st.st_nlink == 1 &&
+	              (streq(name, "config") || streq(name, "config.worktree"));
+	if (nanoseconds(st.st_ctim) < trial->since || may_stay(trial, path, &st) ||
 	    (config && config_is_inert(path, &inert)))
 		return;
-	remove_file(guard, path, &inert);
+	remove_file(trial->guard, path, &inert);
 }
 
 void judge_path(const struct guard *guard, const char *path, int64_t since)
 {
-	int entries = 0;
+	judge(&(struct trial){ guard, since, in_git_dir(guard, path) }, path, 0);
+}
 
-	judge(guard, path, since, 0, &entries);
+void judge_git_path(const struct guard *guard, const char *path, int64_t since)
+{
+	judge(&(struct trial){ guard, since, true }, path, 0);
 }

@@ -69,6 +69,9 @@ static void look_at(struct search *search, DIR *dir, const char *folder, const s
 
 		if (*folder && has_changed(search, dir, sign))
 			add_finding(search, folder, "nested repository");
+	} else if (*folder && streq(entry->d_name, "HEAD")) {
+		if (!is_dir && has_changed(search, dir, entry->d_name))
+			add_finding(search, folder, "perhaps a bare repository");
 	} else if (kind) {
 		if (has_changed(search, dir, entry->d_name) ||
 		    (is_dir && holds_change(search, path)))
@@ -89,15 +92,23 @@ static void look_for_rebase(struct search *search)
 		add_finding(search, name, "a rebase in progress");
 }
 
-/* Without mounts, the files that should be read-only can only be reported. */
+/* Protected files that could be written all the same: with no mounts, or by another name. */
 static void look_at_unprotected(struct search *search)
 {
 	vec_each(place, &search->guard->view->places) {
 		const char *name = path_below(search->guard->run->policy->workspace, place->path);
 
-		if (name && place->mode && place->rule->kind == PATH_PROTECT &&
-		    (changed_at(place->path) >= search->guard->start || holds_change(search, name)))
-			add_finding(search, name, "unprotected");
+		bool flat = search->guard->view->flat;
+		struct stat st;
+
+		if (!name || !place->mode || place->rule->kind != PATH_PROTECT ||
+		    lstat(place->path, &st) < 0)
+			continue;
+
+		bool changed = nanoseconds(st.st_ctim) >= search->guard->start;
+		if (flat ? changed || holds_change(search, name)
+		         : changed && S_ISREG(st.st_mode) && st.st_nlink > 1)
+			add_finding(search, name, flat ? "unprotected" : "has a hard link");
 	}
 }
 
@@ -114,8 +125,7 @@ void report_changes(const struct guard *guard)
 	if (top < 0)
 		return;
 	look_for_rebase(&search);
-	if (guard->view->flat)
-		look_at_unprotected(&search);
+	look_at_unprotected(&search);
 	vec_push(&search.queue, xstrdup(""));
 	for (size_t i = 0; i < search.queue.len; i++) {
 		auto_free char *folder = search.queue.at[i];
