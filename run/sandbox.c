@@ -1,4 +1,5 @@
 /* Building the sandbox, layer by layer. Runs in init, from the clone until it is confined. */
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -126,17 +127,34 @@ static int confine(const struct launch *launch)
 	return seccomp_enforce(filter_options(launch)); /* last, so set-up needs no exceptions */
 }
 
+static void *build_mounts(void *data)
+{
+	const struct launch *launch = data;
+
+	report_ready(launch, fs_enter(launch->run->policy, &launch->run->plan));
+	return NULL;
+}
+
 static NORETURN void build(struct launch *launch)
 {
 	struct run *run = launch->run;
+	pthread_t mounter;
 
 	/* If the supervisor has died already, init finds the channel closed instead. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		die_errno("cannot tie the sandbox to sbx");
 	if (!map_user(launch->uid, launch->gid))
 		die_errno("cannot map your user into the namespace");
-	report_ready(launch, fs_enter(run->policy, &run->plan));
+
+	/* The network namespace takes as long as the mounts, so the two are made side by side. */
+	errno = pthread_create(&mounter, NULL, build_mounts, launch);
+	if (errno)
+		die_errno("cannot start a thread");
+	if (run->policy->net.mode != NET_HOST && unshare(CLONE_NEWNET) < 0)
+		die_errno("cannot create the network namespace");
 	each_part(run, setup);
+	pthread_join(mounter, NULL);
+
 	confine(launch);
 	init_serve(launch);
 }
@@ -167,8 +185,7 @@ void sandbox_start(struct launch *launch)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		die_errno("cannot make a channel to the sandbox");
 
-	pid_t pid =
-		launch->flat ? fork() : clone_namespaces(launch->run->policy->net.mode != NET_HOST);
+	pid_t pid = launch->flat ? fork() : clone_namespaces(false);
 	if (pid < 0)
 		die_unsupported(launch->flat ? "cannot start the sandbox"
 		                             : "cannot create namespaces",
