@@ -12,8 +12,8 @@ for name in small large many; do
 	echo .env >src/$name/.gitignore
 	echo TOKEN=fake >src/$name/.env
 done
-seq -f src/large/%g 1000 | xargs mkdir
-seq 100000 | awk '{ print "src/large/" $1 % 1000 + 1 "/" $1 }' | xargs touch
+seq -f src/large/%g 100 | xargs mkdir
+seq 100000 | awk '{ print "src/large/" $1 % 100 + 1 "/" $1 }' | xargs touch
 for name in small large many; do
 	git -C src/$name add -A
 	git -C src/$name commit -q -m first

@@ -18,7 +18,8 @@ static const struct run_part *const usual_parts[] = {
 /* Inside another run, that one's parts go on serving. */
 static bool is_inherited(const struct run_part *part)
 {
-	return part == &stores_part || part == &network_part || part == &guard_part;
+	return part == &traffic_part || part == &stores_part || part == &network_part ||
+	       part == &guard_part;
 }
 
 /* Words after the string become $0, $1 and so on, as with sh -c. */

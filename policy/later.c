@@ -1,8 +1,6 @@
 /* Files that cannot be protected, only reported. The protected ones are in profiles/default.ini. */
 #include "policy/later.h"
 
-#include "base/common.h"
-
 /* Each name matches at any depth, with everything beneath it. */
 static const struct {
 	const char *name, *kind;
@@ -53,6 +51,11 @@ static const struct {
 	{ ".claude/skills", "agent instructions" },
 	{ ".github/copilot-instructions.md", "agent instructions" },
 };
+
+const char *runs_outside_name(size_t index)
+{
+	return index < ARRAY_LEN(known) ? known[index].name : NULL;
+}
 
 const char *runs_outside(const char *relative_path)
 {

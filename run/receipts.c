@@ -152,8 +152,8 @@ static json_t *describe_layers(const struct policy *policy)
 		[NET_HOST] = "host", [NET_ALLOWLIST] = "allowlist", [NET_NONE] = "none"
 	};
 
-	return json_pack("{s:b, s:i, s:b, s:s}", "namespaces", true, "landlock", landlock_abi(),
-	                 "seccomp", true, "network", networks[policy->net.mode]);
+	return json_pack("{s:b, s:i, s:b, s:s}", "namespaces", !policy->view.flat, "landlock",
+	                 landlock_abi(), "seccomp", true, "network", networks[policy->net.mode]);
 }
 
 static json_t *describe_start(const struct run *run)

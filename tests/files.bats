@@ -361,7 +361,8 @@ socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace("@", "\0"))' "$1")
 
 @test "start-up does the same work however large the tree and however many worktrees" {
 	needs strace
-	calls() { strace -f -e trace=%file,getdents64 sbx true 2>&1 | grep -c -v 'resumed>'; }
+	# Only up to the command: the closing report searches for as long as the run has paid for.
+	calls() { strace -f -e trace=%file,getdents64 sbx /bin/true 2>&1 | sed '/execve("\/bin\/true/q' | grep -c -v 'resumed>'; }
 	grow() {
 		seq -f "d$1/%g" "$1" | xargs mkdir -p
 		seq -f "d$1/%g/file" "$1" | xargs touch

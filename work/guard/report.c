@@ -1,8 +1,8 @@
 /*
  * The closing list of changed files that will run outside. Distrusts the tree's size and shape.
  *
- * The search goes breadth first. It always enters a folder that has changed, and enters others
- * only as far as the length of the run pays for, so a short run in a large tree stays short.
+ * The usual names at the top are always checked. Below that the search goes breadth first, as far
+ * as the length of the run pays for, so that a short run in a large tree stays short.
  */
 #include "base/err.h"
 #include "base/fd.h"
@@ -11,17 +11,19 @@
 #include "policy/later.h"
 #include "work/guard/internal.h"
 
-#define QUIET_FOLDERS_FREE 16
-#define QUIET_FOLDERS_PER_MS 2
-#define FOLDERS_MAX 20000
-#define ENTRIES_PER_FOLDER_MAX 5000
+/* The budget counts entries. Opening a folder costs as much as several. */
+#define BUDGET_FREE 160
+#define BUDGET_PER_MS 20
+#define BUDGET_MAX 200000
+#define FOLDER_COST 8
+#define ENTRIES_PER_PACKAGES_MAX 256
 #define NAMED_MAX 12
 
 struct search {
 	const struct guard *guard;
 	int top;
 	VEC(char *) queue;
-	int64_t quiet_left;
+	int64_t budget;
 	struct buf names;
 	size_t found;
 };
@@ -35,11 +37,11 @@ static void add_finding(struct search *search, const char *name, const char *kin
 		buf_printf(&search->names, "%s%s (%s)", search->names.len ? ", " : "", name, kind);
 }
 
-static bool has_changed(const struct search *search, DIR *dir, const char *name)
+static bool has_changed(const struct search *search, int dir, const char *name)
 {
 	struct stat st;
 
-	return fstatat(dirfd(dir), name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       nanoseconds(st.st_ctim) >= search->guard->start;
 }
 
@@ -47,39 +49,70 @@ static bool has_changed(const struct search *search, DIR *dir, const char *name)
 static bool holds_change(const struct search *search, const char *path)
 {
 	auto_dir DIR *dir = list_beneath(search->top, path);
-	struct dirent *entry;
+	int64_t left = search->budget < ENTRIES_PER_PACKAGES_MAX ? 32 : search->budget;
 
-	for (int64_t left = search->quiet_left * 4 + 32; left > 0 && (entry = next_entry(dir));
-	     left--)
+	for (struct dirent *entry; left-- > 0 && (entry = next_entry(dir));)
 		if (!streq(entry->d_name, ".cache") && !skip_prefix(entry->d_name, ".vite") &&
-		    has_changed(search, dir, entry->d_name))
+		    has_changed(search, dirfd(dir), entry->d_name))
+			return true;
+	return false;
+}
+
+static void look_at_known(struct search *search, const char *path)
+{
+	struct stat st;
+
+	if (fstatat(search->top, path, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    (nanoseconds(st.st_ctim) >= search->guard->start ||
+	     (S_ISDIR(st.st_mode) && holds_change(search, path))))
+		add_finding(search, path, runs_outside(path));
+}
+
+static bool is_known_at_top(const char *path)
+{
+	for (size_t i = 0; runs_outside_name(i); i++)
+		if (streq(runs_outside_name(i), path))
 			return true;
 	return false;
 }
 
 static void look_at(struct search *search, DIR *dir, const char *folder, const struct dirent *entry)
 {
-	auto_free char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", entry->d_name);
+	char path[PATH_MAX];
+	const char *name = entry->d_name;
 	bool is_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-	const char *kind = runs_outside(path);
 
-	if (streq(entry->d_name, ".git")) {
+	if (strlen(folder) + strlen(name) + 2 > sizeof(path))
+		return;
+	stpcpy(stpcpy(stpcpy(path, folder), *folder ? "/" : ""), name);
+	if (streq(name, ".git")) {
 		/* A repository at work changes its folder, but hardly this file. */
-		const char *sign = is_dir ? ".git/config" : ".git";
-
-		if (*folder && has_changed(search, dir, sign))
+		if (*folder && has_changed(search, dirfd(dir), is_dir ? ".git/config" : ".git"))
 			add_finding(search, folder, "nested repository");
-	} else if (*folder && streq(entry->d_name, "HEAD")) {
-		if (!is_dir && has_changed(search, dir, entry->d_name))
+	} else if (*folder && streq(name, "HEAD") && !is_dir) {
+		if (has_changed(search, dirfd(dir), name))
 			add_finding(search, folder, "perhaps a bare repository");
-	} else if (kind) {
-		if (has_changed(search, dir, entry->d_name) ||
-		    (is_dir && holds_change(search, path)))
-			add_finding(search, path, kind);
-	} else if (is_dir && search->queue.len < FOLDERS_MAX &&
-	           (search->quiet_left-- > 0 || has_changed(search, dir, entry->d_name))) {
+	} else if (runs_outside(path)) {
+		if (!is_known_at_top(path))
+			look_at_known(search, path);
+	} else if (is_dir) {
 		vec_push(&search->queue, xstrdup(path));
 	}
+}
+
+static void walk(struct search *search)
+{
+	vec_push(&search->queue, xstrdup(""));
+	for (size_t i = 0; i < search->queue.len; i++) {
+		auto_free char *folder = search->queue.at[i];
+		auto_dir DIR *dir = (search->budget -= FOLDER_COST) > 0
+		                            ? list_beneath(search->top, folder)
+		                            : NULL;
+
+		for (struct dirent *entry; search->budget-- > 0 && (entry = next_entry(dir));)
+			look_at(search, dir, folder, entry);
+	}
+	free(search->queue.at);
 }
 
 static void look_for_rebase(struct search *search)
@@ -119,30 +152,19 @@ void report_changes(const struct guard *guard)
 	auto_close int top = view_decide(guard->view, workspace).access == ACCESS_WRITE
 	                             ? open_beneath(AT_FDCWD, workspace, O_PATH, 0)
 	                             : -1;
-	struct search search = { guard, top,
-		                 .quiet_left = QUIET_FOLDERS_FREE + lasted * QUIET_FOLDERS_PER_MS };
+	int64_t budget = BUDGET_FREE + lasted * BUDGET_PER_MS;
+	struct search search = { guard, top, .budget = budget < BUDGET_MAX ? budget : BUDGET_MAX };
 
 	if (top < 0)
 		return;
 	look_for_rebase(&search);
 	look_at_unprotected(&search);
-	vec_push(&search.queue, xstrdup(""));
-	for (size_t i = 0; i < search.queue.len; i++) {
-		auto_free char *folder = search.queue.at[i];
-		auto_dir DIR *dir = list_beneath(top, folder);
-		struct dirent *entry;
-		/* Before its budget runs out, a wide folder pays for its width too. */
-		int limit = i == 0 || search.quiet_left > QUIET_FOLDERS_FREE
-		                    ? ENTRIES_PER_FOLDER_MAX
-		                    : 64;
-
-		while (limit-- > 0 && (entry = next_entry(dir)))
-			look_at(&search, dir, folder, entry);
-	}
+	for (size_t i = 0; runs_outside_name(i); i++)
+		look_at_known(&search, runs_outside_name(i));
+	walk(&search);
 	if (search.found > NAMED_MAX)
 		buf_printf(&search.names, " and %zu more", search.found - NAMED_MAX);
 	if (search.found)
 		note("changed, and will run outside the sandbox: %s", search.names.data);
 	buf_free(&search.names);
-	free(search.queue.at);
 }
