@@ -154,7 +154,7 @@ load review/helpers
 @test "a named review continues, also after a kill, and one run holds it at a time" {
 	start_held 'echo one >f'
 	run -125 held true --name live
-	says "'live' is in use"
+	says "'live' is still going"
 	run -125 sbx review apply
 	says "'live' is in use"
 	run -125 sbx review discard

@@ -312,6 +312,18 @@ release() {
 	[[ $(git -C "$TREES/a" ls-files) == file && -z $(find .git -name '*.lock') ]]
 }
 
+@test "the host's git has a limit on its memory" {
+	agent a 'mkfifo .gitignore'
+	spawn sbx worktree --list
+	waiting_git() {
+		git=$(tr -d ' ' <"/proc/$1/task/$1/children") && grep -qas porcelain "/proc/$git/cmdline"
+	}
+	eventually waiting_git $!
+	limits=$(<"/proc/$git/limits")
+	kill "$git"
+	[[ $limits =~ Max\ data\ size\ +2147483648 ]]
+}
+
 @test "no hook, filter or monitor runs on the host, and no git from PATH" {
 	mkdir "$OUTSIDE/bin"
 	printf '#!/bin/sh\necho "$0" 2>/dev/null >>%s/ran\nexit 0\n' "$OUTSIDE" >"$OUTSIDE/bin/git"
@@ -347,6 +359,18 @@ release() {
 		git symbolic-ref refs/remotes/origin/HEAD; git rev-list --count origin/HEAD..'
 	[[ $output == $'checked in 1\nrefs/remotes/origin/main\n1' ]]
 	[[ $(git log -1 --format=%an sbx/a) == Local && $(git ls-tree --name-only sbx/a) == file ]]
+}
+
+@test "credentials in a file that the repository's config includes stay outside" {
+	git config -f "$OUTSIDE/included" user.name Included
+	git config -f "$OUTSIDE/included" http.extraHeader 'Authorization: SECRET'
+	git config -f "$OUTSIDE/included" url.https://me:SECRET@example.test/.insteadOf work:
+	git config include.path "$OUTSIDE/included"
+	git config http.sslVersion tlsv1.3
+	run -0 agent a 'git config --list'
+	says user.name=Included
+	says http.sslversion=tlsv1.3
+	never_says SECRET
 }
 
 @test "the subdirectory is kept, and --hide names the worktree's file" {

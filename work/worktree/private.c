@@ -4,6 +4,7 @@
  */
 #include "base/err.h"
 #include "policy/git/config.h"
+#include "policy/git/rules.h"
 #include "work/worktree/internal.h"
 
 #define COPY_SIZE_MAX ((size_t)1 << 30)
@@ -99,23 +100,35 @@ static bool copy_file(const char *from_dir, const char *to_dir, const char *name
 	return lock_file_commit(&file, &content, (struct timespec[]){ st.st_atim, st.st_mtim });
 }
 
-/* Git lists "SCOPE\0KEY\nVALUE\0", with the includes followed. */
+/* Any run can read these two files. An included one may be anywhere, and hidden from it. */
+static bool is_own_config(const struct worktree *worktree, const char *origin)
+{
+	auto_free char *shared = xasprintf("file:%s/config", worktree->source.common_dir);
+	auto_free char *single =
+		xasprintf("file:%s/config.worktree", worktree_git(worktree).git_dir);
+
+	return streq(origin, shared) || streq(origin, single);
+}
+
+/* Git lists "SCOPE\0ORIGIN\0KEY\nVALUE\0", with the includes followed. */
 static bool put_config(const struct worktree *worktree)
 {
 	const struct git git = worktree_git(worktree);
 	auto_buf struct buf listing = { 0 };
 	auto_buf struct buf config = { 0 };
 
-	if (git_run(&git, WORDS("config", "-z", "--list", "--show-scope"), &listing) != 0)
+	if (git_run(&git, WORDS("config", "-z", "--list", "--show-scope", "--show-origin"),
+	            &listing) != 0)
 		die("cannot read the repository's config: %s", git_error());
 	for (size_t at = 0; at < listing.len;) {
 		const char *scope = next_field(&listing, &at);
+		bool own = is_own_config(worktree, next_field(&listing, &at));
 		auto_free char *entry = xstrdup(next_field(&listing, &at));
 		char *value = entry;
 		const char *key = strsep(&value, "\n");
 
 		if ((streq(scope, "local") || streq(scope, "worktree")) &&
-		    !git_key_matches(key, LAYOUT_KEYS))
+		    !git_key_matches(key, LAYOUT_KEYS) && (own || !git_is_credential(key, value)))
 			git_config_write(&config, key, value);
 	}
 	git_config_write(&config, "core.bare", "false");
