@@ -104,8 +104,7 @@ churn_direct() { (cd "$OUTSIDE/direct" && tree churn "$@"); }
 	held 'for n in 1 2; do echo $n >f$n; git add .; git commit -qm $n; done; git pack-refs --all
 		git branch side' -q
 	local kills=0
-	until strace -o /dev/null -e inject=renameat,renameat2:signal=KILL:when=2 \
-		sbx review apply -q; do
+	until strace -o /dev/null -e inject=linkat:signal=KILL:when=2 sbx review apply -q; do
 		((++kills < 50))
 		git fsck --no-dangling
 	done

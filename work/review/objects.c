@@ -66,14 +66,18 @@ static bool refuse(struct buf *reason, const char *text)
 	return false;
 }
 
+/* The review is locked, so what is a regular file now stays one. */
 static bool link_held(const struct change *change, const char *held_name, int store,
                       const char *folder, const char *name)
 {
 	auto_close int from = change_parent(change, change->held_top);
 	auto_close int file = from < 0 ? -1 : open_regular(from, held_name);
 	auto_close int to = file < 0 ? -1 : mkdirs_beneath(store, folder, 0700);
+	auto_free char *above = path_parent(change->path);
+	auto_free char *target = xasprintf("%s/%s/%s", change->layer->upper,
+	                                   path_below(change->layer->lower, above), held_name);
 
-	return to >= 0 && linkat(from, held_name, to, name, 0) == 0;
+	return to >= 0 && symlinkat(target, to, name) == 0;
 }
 
 /* The held index is never copied, but the diff and the check of the history have read it. */
