@@ -219,6 +219,27 @@ pre_commit_config() {
 	[[ $output == sandboxed ]]
 }
 
+@test "SBX=1 in the environment does not free a hook" {
+	hook pre-commit "$PROBE"
+	sbx hook install
+	SBX=1 run -0 commit
+	[[ $output == sandboxed ]]
+}
+
+@test "inside a sandbox, a hook runs whether or not sbx is shown there" {
+	hook pre-commit "$PROBE"'; git cat-file -e HEAD:file && echo "mode=${MODE-}"'
+	cp "$(command -v sbx)" "$OUTSIDE/sbx"
+	"$OUTSIDE/sbx" hook install --env MODE=inner
+	run -0 sbx -- git commit -q --allow-empty -m m
+	[[ $output == $'sandboxed\nmode=' ]]
+	run -0 sbx --read "$OUTSIDE" -- git commit -q --allow-empty -m m
+	[[ $output == $'sandboxed\nmode=inner' ]]
+	run -0 sbx worktree a -q --read "$OUTSIDE" -- git commit -q --allow-empty -m m
+	[[ $output == $'sandboxed\nmode=inner' ]]
+	run -0 sbx --review -q --read "$OUTSIDE" -- git commit -q --allow-empty -m m
+	says $'sandboxed\nmode=inner'
+}
+
 @test "a bare repository's hooks run confined" {
 	git init -q --bare "$OUTSIDE/remote"
 	hook pre-receive "$PROBE"'; read -r _ new _; git log -1 --format=%s $new' "$OUTSIDE/remote/hooks"
@@ -308,7 +329,7 @@ pre_commit_config() {
 }
 
 @test "one hook can be wrapped by hand" {
-	hook pre-commit '[ "$SBX" = 1 ] || exec sbx -- "$0" "$@"'$'\n'"$PROBE"
-	run -0 commit
+	hook pre-commit '[ "$1" = --confined ] || exec sbx -- "$0" --confined "$@"; shift'$'\n'"$PROBE"
+	SBX=1 run -0 commit
 	[[ $output == sandboxed ]]
 }

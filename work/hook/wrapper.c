@@ -1,6 +1,7 @@
 /*
  * The text of a hook's wrapper. Pure. Outside, the script uses only the shell's built-ins and the
- * git that called it, which git puts first on PATH. It needs no sbx inside a sandbox.
+ * git that called it, which git puts first on PATH. Anyone can set SBX, so that counts only
+ * where sbx is missing, as it is in a sandbox that does not show it.
  */
 #include "work/hook/wrapper.h"
 
@@ -54,6 +55,15 @@ static const char guard_pre_commit[] =
 	"esac\n"
 	"\n";
 
+static const char show_shared[] =
+	"set -- -- \"$@\"\n"
+	"# Inside 'sbx worktree' these lie outside the git directory, and are read-only.\n"
+	"common=${0%/*/*}\n"
+	"[ \"${SBX-}\" != 1 ] || [ -w \"$common/objects\" ] ||\n"
+	"	for name in objects hooks " HOOK_WRAPPERS "; do\n"
+	"		[ ! -d \"$common/$name\" ] || set -- --read \"$common/$name\" \"$@\"\n"
+	"	done\n";
+
 char *wrapper_text(const char *sbx, const strings *options)
 {
 	auto_free char *program = shell_quote(sbx);
@@ -61,19 +71,19 @@ char *wrapper_text(const char *sbx, const strings *options)
 
 	buf_printf(&text, WRAPPER_HEADER "%s%s", find_hook, guard_pre_commit);
 	buf_printf(&text,
-	           "[ \"${SBX-}\" != 1 ] || exec \"$@\"\n"
 	           "sbx=%s\n"
 	           "if [ ! -x \"$sbx\" ]; then\n"
+	           "	[ \"${SBX-}\" != 1 ] || exec \"$@\"\n"
 	           "	echo \"sbx: $sbx is gone; run 'sbx hook install' again\" >&2\n"
 	           "	exit 125\n"
 	           "fi\n"
-	           "exec \"$sbx\" run ${named:+--read \"$dir\"} --set env.pass=" SWITCHES,
-	           program);
+	           "%sexec \"$sbx\" run ${named:+--read \"$dir\"} --set env.pass=" SWITCHES,
+	           program, show_shared);
 	vec_each(option, options) {
 		auto_free char *word = shell_quote(*option);
 
 		buf_printf(&text, " %s", word);
 	}
-	buf_puts(&text, " -- \"$@\"\n");
+	buf_puts(&text, " \"$@\"\n");
 	return buf_take(&text);
 }

@@ -132,6 +132,8 @@ static bool put_config(const struct worktree *worktree)
 			git_config_write(&config, key, value);
 	}
 	git_config_write(&config, "core.bare", "false");
+	/* An sbx started inside believes only a git directory that points back. */
+	git_config_write(&config, "core.worktree", worktree->path);
 	git_config_write(&config, "core.logallrefupdates", "true");
 	/* sbx takes these locks too, and may be slow on a busy machine. */
 	git_config_write(&config, "core.packedrefstimeout", "10000");
