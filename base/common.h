@@ -15,6 +15,8 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+/* With clang, a fortified glibc makes it a macro. */
+#undef sprintf
 #pragma GCC poison strcpy strcat sprintf atoi system
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
