@@ -33,9 +33,9 @@ spawn() {
 	SPAWNED+=("$!")
 }
 
-# Retry a command until it succeeds, for at most 20 seconds.
+# Retry a command until it succeeds, for at most PATIENCE seconds.
 eventually() {
-	local deadline=$((SECONDS + 20))
+	local deadline=$((SECONDS + PATIENCE))
 	until "$@"; do
 		((SECONDS < deadline)) || {
 			echo "never succeeded: $*" >&2
