@@ -1,4 +1,4 @@
-/* Bodies of any size, in constant memory and with no delay. Runs in the gateway. */
+/* Bodies of any size, in constant memory, as they come. Runs in the gateway. */
 #include "net/body.h"
 
 #include "base/cursor.h"

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#define WINDOW_STEP 256
+
 static void add_needle(struct scrubber *scrubber, const char *text)
 {
 	vec_each(needle, &scrubber->needles)
@@ -30,6 +32,11 @@ void scrub_add(struct scrubber *scrubber, const char *secret)
 		buf_putc(&json, *c);
 		buf_putc(&slashed, *c);
 	}
+	/* No spelling is more than three times as long; the real lengths would tell of the content.
+	 */
+	size_t window = (3 * strlen(secret) / WINDOW_STEP + 1) * WINDOW_STEP;
+	if (window > scrubber->window)
+		scrubber->window = window;
 	add_needle(scrubber, secret);
 	add_needle(scrubber, buf_str(&url));
 	add_needle(scrubber, buf_str(&json));
@@ -47,19 +54,17 @@ void scrub_text(const struct scrubber *scrubber, char *text, size_t len)
 	}
 }
 
-/* The length of the longest end of `text` that starts a needle. */
-static size_t suspect_tail(const struct scrubber *scrubber, const char *text, size_t len)
+/*
+ * How much of the end of `text` could be the start of some secret. The client sees where writes are
+ * cut, so a comparison with the real one would let it have guesses echoed, a character at a time.
+ */
+static size_t open_tail(const char *text, size_t len, size_t window)
 {
-	size_t longest = 0;
+	size_t tail = 0;
 
-	vec_each(needle, &scrubber->needles) {
-		size_t size = strlen(*needle) - 1;
-
-		for (size_t tail = size < len ? size : len; tail > longest; tail--)
-			if (memcmp(text + len - tail, *needle, tail) == 0)
-				longest = tail;
-	}
-	return longest;
+	while (tail < len && tail < window && !iscntrl((unsigned char)text[len - 1 - tail]))
+		tail++;
+	return tail;
 }
 
 void scrub_feed(struct scrubber *scrubber, const char *bytes, size_t len, struct buf *clean)
@@ -70,7 +75,7 @@ void scrub_feed(struct scrubber *scrubber, const char *bytes, size_t len, struct
 	buf_add(clean, bytes, len);
 	scrub_text(scrubber, clean->data, clean->len);
 
-	size_t safe = clean->len - suspect_tail(scrubber, clean->data, clean->len);
+	size_t safe = clean->len - open_tail(clean->data, clean->len, scrubber->window);
 	buf_add(&scrubber->held, clean->data + safe, clean->len - safe);
 	buf_truncate(clean, safe);
 }

@@ -6,10 +6,11 @@
 /* All zero blanks nothing. */
 struct scrubber {
 	VEC(char *) needles;
-	struct buf held; /* the end of the stream so far, if it could be the start of a needle */
+	size_t window;   /* longer than any needle */
+	struct buf held; /* what follows the last control character, up to `window` bytes of it */
 };
 
-/* Look for `secret` as it is, and as a URL or a JSON string would spell it. */
+/* Look for `secret`, which has no control character, as it is and as a URL or JSON spells it. */
 void scrub_add(struct scrubber *scrubber, const char *secret);
 void scrub_text(const struct scrubber *scrubber, char *text, size_t len);
 /* Set `clean` to what is safe to pass on. At the end of the stream, so is `held`. */

@@ -80,6 +80,20 @@ keyed() {
 	says "cannot be scrubbed"
 }
 
+@test "an echo of a right guess at the value's start is cut up as a wrong one is" {
+	run -0 keyed -c "curl -sS --raw $API/query?is-it-fake"
+	local right=$output
+	says is-it-
+	run -0 keyed -c "curl -sS --raw $API/query?is-it-fakx"
+	[[ ${output/fakx/fake} == "$right" ]]
+}
+
+@test "a scrubbed stream is passed on line by line" {
+	run -0 keyed -c "curl -sSN --max-time 20 --oauth2-bearer \$KEY $API/stream |
+		(read -r first && curl -sSo /dev/null $API/got-first && cat)"
+	[[ $output == second ]]
+}
+
 @test "the value is nowhere inside, nor in explain" {
 	KEY_URL=https://u:$VALUE@api.test run -0 keyed --env KEY --env 'K*' -c "curl -sSf --oauth2-bearer \$KEY $API/ && env &&
 		cat /proc/*/environ /proc/*/cmdline /run/sbx/* 2>&- | tr -d '\0'"

@@ -145,6 +145,10 @@ async def web(reader, writer):
                 writer.write(b"1\r\n%c\r\n" % byte)
                 await asyncio.sleep(0.001)
             writer.write(b"0\r\nX-Trailer: %s\r\n\r\n" % text)
+        elif manner == "query":
+            query = target.split("?")[1].encode()
+            writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+                         b"%x\r\n%s\r\n0\r\n\r\n" % (len(query), query))
         elif manner == "stream":
             # The second event waits until the client has shown, by another request, that it has the first.
             writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")

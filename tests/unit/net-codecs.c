@@ -159,7 +159,7 @@ static void base64(void)
 
 static void scrubbing_holds_however_the_stream_is_cut(void)
 {
-	const char *text = "aab aaab/+ \"aab\\/+\" aab%2F%2B aab/";
+	const char *text = "aab aaab/+ \"aab\\/+\" aab%2F%2B\naab/";
 
 	for (int round = 0; round < 2000; round++) {
 		struct scrubber scrubber = { 0 };
@@ -172,8 +172,48 @@ static void scrubbing_holds_however_the_stream_is_cut(void)
 			scrub_feed(&scrubber, text + at, size, &clean);
 			buf_add(&all, clean.data, clean.len);
 		}
-		CHECK_TEXT(all.data, "aab a***** \"******\" ********* ");
+		CHECK_TEXT(all.data, "aab a***** \"******\" *********\n");
 		CHECK_TEXT(scrubber.held.data, "aab/");
+		scrub_free(&scrubber);
+	}
+}
+
+static size_t held_after(const char *secret, const char *text)
+{
+	struct scrubber scrubber = { 0 };
+	auto_buf struct buf clean = { 0 };
+
+	scrub_add(&scrubber, secret);
+	scrub_feed(&scrubber, text, strlen(text), &clean);
+	scrub_free(&scrubber);
+	return strlen(text) - clean.len;
+}
+
+static void what_is_held_does_not_depend_on_the_secret(void)
+{
+	auto_free char *long_line = xasprintf("%01000dsk-", 0);
+
+	CHECK(held_after("sk-one", "a\nguess sk-") == 9 &&
+	      held_after("//////", "a\nguess sk-") == 9);
+	CHECK(held_after("sk-one", long_line) == 256 && held_after("/", long_line) == 256);
+	CHECK(held_after("sk-one", "data: sk-\n\n") == 0);
+}
+
+static void the_longest_spelling_is_held_whole(void)
+{
+	for (size_t len = 80; len < 180; len++) {
+		struct scrubber scrubber = { 0 };
+		auto_buf struct buf secret = { 0 };
+		auto_buf struct buf clean = { 0 };
+
+		while (secret.len < len)
+			buf_putc(&secret, '+');
+		scrub_add(&scrubber, secret.data);
+		for (size_t i = 0; i < 3 * len; i++) {
+			scrub_feed(&scrubber, &"%2B"[i % 3], 1, &clean);
+			CHECK(!clean.len);
+		}
+		CHECK(strspn(scrubber.held.data, "*") == 3 * len);
 		scrub_free(&scrubber);
 	}
 }
@@ -205,6 +245,8 @@ int main(void)
 	RUN(chunk_sizes);
 	RUN(base64);
 	RUN(scrubbing_holds_however_the_stream_is_cut);
+	RUN(what_is_held_does_not_depend_on_the_secret);
+	RUN(the_longest_spelling_is_held_whole);
 	RUN(no_proxy);
 	return checks_failed > 0;
 }
