@@ -5,8 +5,29 @@
 
 #include "net/base64.h"
 
-/* The user name beside a secret in Basic authentication, or the password if it is the name. */
-#define BASIC_OTHER_HALF_MAX 64
+/* What services ask for beside a token in Basic authentication. None is anyone's credential. */
+static const char *const conventional_users[] = {
+	"",
+	"x",
+	"git",
+	"api",
+	"apikey",
+	"api_key",
+	"api_token",
+	"token",
+	"__token__",
+	"oauth",
+	"oauth2",
+	"oauth2accesstoken",
+	"$oauthtoken",
+	"x-access-token",
+	"x-oauth-basic",
+	"x-token-auth",
+	"gitlab-ci-token",
+	"aws",
+	"pat",
+	NULL,
+};
 
 /* Names are compared in lower case, as letters and digits alone. A "*" stands for any start. */
 static const char *const credential_parameters[] = {
@@ -107,39 +128,63 @@ static bool names_credential(const char *name, size_t len, const void *data)
 	return name_is_among(name, len, credential_parameters);
 }
 
+/* The other half of a Basic pair that has the stand-in for one half, or NULL. */
+static char *beside_stand_in(const char *value, const char *stand_in, bool *is_user)
+{
+	auto_buf struct buf pair = { 0 };
+
+	if (strncasecmp(value, "Basic ", 6) != 0)
+		return NULL;
+	value += 6 + strspn(value + 6, " ");
+	if (!base64_decode(&pair, value, strlen(value)) || strlen(buf_str(&pair)) != pair.len)
+		return NULL;
+
+	const char *text = buf_str(&pair), *colon = strchr(text, ':');
+	if (!colon)
+		return NULL;
+	*is_user = streq(colon + 1, stand_in);
+	if (*is_user)
+		return xstrndup(text, (size_t)(colon - text));
+	return colon == skip_prefix(text, stand_in) ? xstrdup(colon + 1) : NULL;
+}
+
+/* Any other text could be someone else's token, and the server might heed that half. */
+static bool may_accompany(const struct secret *secret, const char *half)
+{
+	vec_each(user, &secret->users)
+		if (streq(*user, half))
+			return true;
+	for (const char *const *user = conventional_users; *user; user++)
+		if (strcasecmp(*user, half) == 0)
+			return true;
+	return false;
+}
+
 /*
  * The header's value with `real` for the stand-in, or NULL unless it is the stand-in alone, after
- * one word such as Bearer, or as one half of a Basic pair.
+ * one word such as Bearer, or in a Basic pair with a known name.
  */
-static char *substitute(const char *value, const char *stand_in, const char *real)
+static char *substitute(const char *value, const struct secret *secret, const char *real)
 {
-	size_t word = strcspn(value, " "), len = strlen(stand_in);
-	const char *rest = value + word + strspn(value + word, " ");
-	auto_buf struct buf pair = { 0 };
+	size_t word = strcspn(value, " ");
 	struct buf out = { 0 };
+	bool is_user;
 
-	if (streq(value, stand_in))
+	if (streq(value, secret->stand_in))
 		return xstrdup(real);
 	for (size_t i = 0; i < word; i++)
 		if (i >= 16 || !(isalpha((unsigned char)value[i]) || value[i] == '-'))
 			return NULL;
-	if (streq(rest, stand_in))
+	if (streq(value + word + strspn(value + word, " "), secret->stand_in))
 		return xasprintf("%.*s %s", (int)word, value, real);
-	if (strncasecmp(value, "Basic ", 6) != 0 || !base64_decode(&pair, rest, strlen(rest)) ||
-	    pair.len <= len || pair.len > len + 1 + BASIC_OTHER_HALF_MAX ||
-	    strlen(pair.data) != pair.len)
+
+	auto_free char *other = beside_stand_in(value, secret->stand_in, &is_user);
+	if (!other || !may_accompany(secret, other))
 		return NULL;
 
-	const char *colon = pair.data + strcspn(pair.data, ":");
-	auto_free char *swapped = NULL;
-	if (*colon && streq(colon + 1, stand_in))
-		swapped = xasprintf("%.*s:%s", (int)(colon - pair.data), pair.data, real);
-	else if (colon == skip_prefix(pair.data, stand_in))
-		swapped = xasprintf("%s%s", real, colon);
-	else
-		return NULL;
+	auto_free char *pair = xasprintf("%s:%s", is_user ? other : real, is_user ? real : other);
 	buf_puts(&out, "Basic ");
-	base64_encode(&out, swapped, strlen(swapped));
+	base64_encode(&out, pair, strlen(pair));
 	return buf_take(&out);
 }
 
@@ -148,7 +193,7 @@ void swap_in_secret(const struct secret *secret, const char *value, struct http_
 {
 	vec_each(field, &head->fields) {
 		char *swapped = field->name && carries(secret, field->name)
-		                        ? substitute(field->value, secret->stand_in, value)
+		                        ? substitute(field->value, secret, value)
 		                        : NULL;
 
 		if (!swapped)
@@ -167,7 +212,7 @@ static uint32_t find_stand_in(const struct vetting *vetting, const struct http_f
 	vec_each(secret, all) {
 		auto_free char *swapped =
 			carries(secret, field->name) && secret_covers(secret, vetting->to)
-				? substitute(field->value, secret->stand_in, "")
+				? substitute(field->value, secret, "")
 				: NULL;
 
 		if (swapped)
@@ -197,6 +242,21 @@ static struct ruling foreign_credential(const struct vetting *vetting, const cha
 		place, name, secret->name, secret->headers.at[0], secret->name);
 }
 
+static struct ruling foreign_header(const struct vetting *vetting, const struct http_field *field)
+{
+	vec_each(secret, &vetting->net->secrets) {
+		bool is_user;
+		auto_free char *other = beside_stand_in(field->value, secret->stand_in, &is_user);
+
+		if (other && carries(secret, field->name) && secret_covers(secret, vetting->to))
+			return refusal(
+				"the name beside $%s in Basic authentication could be another "
+				"credential; if it is yours, add 'user = NAME' to [secret %s]",
+				secret->name, secret->name);
+	}
+	return foreign_credential(vetting, "header", field->name);
+}
+
 static struct ruling check_credentials(const struct vetting *vetting, struct http_head *head,
                                        uint32_t *stand_ins)
 {
@@ -208,7 +268,7 @@ static struct ruling check_credentials(const struct vetting *vetting, struct htt
 		uint32_t bit = field->name ? find_stand_in(vetting, field) : 0;
 
 		if (!bit && field->name && is_credential(vetting, field))
-			return foreign_credential(vetting, "header", field->name);
+			return foreign_header(vetting, field);
 		*stand_ins |= bit;
 	}
 	if (*stand_ins && vetting->scheme != SCHEME_HTTPS)

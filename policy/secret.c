@@ -82,6 +82,14 @@ static void add_header(struct policy *policy, const struct setting *setting)
 	vec_push(&section_of(policy, setting)->headers, name);
 }
 
+static void add_user(struct policy *policy, const struct setting *setting)
+{
+	/* Not quoted: it may be a name with its password. */
+	if (strchr(setting->value, ':'))
+		setting_die(setting, "expected a user name, without a colon");
+	vec_push(&section_of(policy, setting)->users, setting->value);
+}
+
 static void set_stand_in(struct policy *policy, const struct setting *setting)
 {
 	size_t len = strspn(setting->value, NAME_CHARACTERS ".");
@@ -109,6 +117,8 @@ const struct key secret_keys[] = {
 	  "a host that receives the real value" },
 	{ "header", NULL, "NAME", KEY_LIST | KEY_COMMAS, add_header, NULL,
 	  "the header that carries it; by default Authorization" },
+	{ "user", NULL, "NAME", KEY_LIST, add_user, NULL,
+	  "a name that may go with it in Basic authentication" },
 	{ "lifetime", NULL, "DURATION", 0, set_lifetime, NULL,
 	  "how long a value lasts before its source is read again" },
 	{ "stand-in", NULL, "TEXT", 0, set_stand_in, NULL,

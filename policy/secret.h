@@ -19,6 +19,7 @@ struct secret {
 	bool optional;
 	struct rule_set hosts;
 	strings headers;
+	strings users; /* what may be the other half of a Basic pair */
 	const char *stand_in;
 	int64_t lifetime_ms; /* 0 for ever */
 	bool absent;         /* optional, and found to be missing: it has no effect */

@@ -66,6 +66,24 @@ keyed() {
 	never_heard requests theirs
 }
 
+@test "the other half of a Basic pair is a conventional name, or one that the profile gives" {
+	local ask="curl -s -o /dev/null -w '%{http_code} ' $API/ -u"
+	local pairs="$ask \$KEY:theirs; $ask theirs:\$KEY; $ask \$KEY:git:theirs; $ask me@a.test:\$KEY
+		$ask x-access-token:\$KEY; $ask \$KEY:x-oauth-basic; echo"
+	run -0 keyed -c "$pairs"
+	[[ ${lines[0]} == "403 403 403 403 200 200 " ]]
+	says "add 'user = NAME' to [secret KEY]"
+	never_says theirs
+	profile 'user = me@a.test'
+	run -0 keyed -c "$pairs"
+	[[ ${lines[0]} == "403 403 403 200 200 200 " ]]
+	heard requests "Basic $(printf %s "me@a.test:$VALUE" | base64)"
+	profile 'user = me:hunter2'
+	run -125 keyed -- true
+	says "without a colon"
+	never_says hunter2
+}
+
 @test "an echo of the value is scrubbed: in headers, bodies, chunks, trailers and WebSockets" {
 	run -0 keyed -c "for manner in plain bytewise until-close; do
 			curl -sSi --compressed --oauth2-bearer \$KEY $API/\$manner; echo
