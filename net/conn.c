@@ -278,6 +278,7 @@ void conn_admit(struct conn *conn, bool may_hold)
 	conn->rule = ruling.rule;
 	conn->named = !host_is_address(conn->to.host);
 	conn->inspect = ruling.inspect;
+	conn->by_url = ruling.by_url;
 	conn->http_only = ruling.http_only;
 	conn->dial = dial_start(&conn->to, conn->rule, on_dialled, conn);
 }

@@ -19,7 +19,7 @@ struct conn {
 	struct endpoint to;
 	const struct host_rule *rule; /* the latest that allowed something */
 	bool named;                   /* what it asks for must be the name that it dialled */
-	bool inspect, http_only;
+	bool inspect, by_url, http_only;
 	char *no_tunnel;    /* set if `outer` is the upstream itself, which takes only plain HTTP */
 	size_t passed;      /* bytes of the first line that went out before it was complete */
 	uint32_t question;  /* that it is held for, or 0 */

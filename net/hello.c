@@ -16,61 +16,78 @@ enum {
 	EXTENSION_PROTOCOLS = 16,
 };
 
-static bool is_request_line(const char *line, size_t len)
-{
-	size_t target, end;
+/* A binary protocol may start with a few bytes that happen to be white space. */
+#define CHANCE_BLANKS_MAX 8
 
-	for (size_t i = 0; i + 6 <= len; i++)
-		if (isspace((unsigned char)line[i]) && strncasecmp(line + i + 1, "HTTP/", 5) == 0)
-			return true;
-	/* HTTP/0.9 has no version, and servers that still take it heed a host in the target. */
-	if (len < 4 || strncasecmp(line, "GET ", 4) != 0)
-		return false;
-	for (target = 4; target < len && line[target] == ' ';)
-		target++;
-	for (end = target; end < len && line[end] != '/' && line[end] != ' ';)
-		end++;
-	return end < len && line[end] == '/' && (end == target || line[end - 1] == ':');
+/* Python splits a request line at all of these. */
+static bool is_blank(char c)
+{
+	unsigned char byte = (unsigned char)c;
+
+	return isspace(byte) || (byte >= 0x1c && byte <= 0x1f) || byte == 0x85 || byte == 0xa0;
 }
 
-/* Servers still take a hello in SSL 2's form, which has no room for a name. */
-static enum protocol guess_old_hello(const uint8_t *bytes, size_t len)
+static const char *skip_blanks(const char *at, const char *end)
 {
-	if ((len > 2 && bytes[2] != CLIENT_HELLO) || (len > 3 && bytes[3] != 3))
+	while (at < end && is_blank(*at))
+		at++;
+	return at;
+}
+
+/* In lower case it must start a word, since paths and TLS's protocol names have it too. */
+static bool has_version(const char *line, const char *end)
+{
+	for (const char *at = line; (at = memchr(at, '/', (size_t)(end - at))); at++)
+		if (at - line >= 4 &&
+		    (memcmp(at - 4, "HTTP", 4) == 0 ||
+		     (at - line > 4 && is_blank(at[-5]) && strncasecmp(at - 4, "HTTP", 4) == 0)))
+			return true;
+	return false;
+}
+
+/* HTTP/0.9 has no version, and servers that still take it heed a host in the target. */
+static bool is_simple_request(const char *line, const char *end)
+{
+	if (end - line < 4 || strncasecmp(line, "GET", 3) != 0 || !is_blank(line[3]))
+		return false;
+
+	const char *target = skip_blanks(line + 3, end), *at = target;
+	while (at < end && *at != '/' && !is_blank(*at))
+		at++;
+	return at < end && *at == '/' && (at == target || at[-1] == ':');
+}
+
+static enum protocol guess_line(const char *bytes, size_t len)
+{
+	const char *end = bytes + len, *line = skip_blanks(bytes, end), *at = line;
+	const char *newline = memchr(line, '\n', (size_t)(end - line));
+
+	end = newline ? newline : end;
+	if (has_version(line, end) || is_simple_request(line, end))
+		return PROTOCOL_HTTP;
+	if (newline)
 		return PROTOCOL_OTHER;
-	return len > 3 ? PROTOCOL_TLS : PROTOCOL_UNDECIDED;
+	while (at < end && http_is_token(*at))
+		at++;
+
+	bool has_method = at == end || is_blank(*at);
+	if (len < HTTP_HEAD_MAX)
+		return has_method ? PROTOCOL_UNDECIDED : PROTOCOL_UNLIKELY;
+	/* Too long to follow. If it could still become a request, it must fail as one. */
+	return has_method || line - bytes > CHANCE_BLANKS_MAX ? PROTOCOL_HTTP : PROTOCOL_OTHER;
 }
 
 enum protocol protocol_guess(const char *bytes, size_t len)
 {
-	size_t start = 0, end;
+	const uint8_t *at = (const uint8_t *)bytes;
 
 	/* Servers skip some kinds of record before the hello, so any record counts. */
-	if (len && bytes[0] >= RECORD_FIRST && bytes[0] <= RECORD_LAST)
-		return len < 2 ? PROTOCOL_UNDECIDED : bytes[1] == 3 ? PROTOCOL_TLS : PROTOCOL_OTHER;
-	if (len && bytes[0] & 0x80)
-		return guess_old_hello((const uint8_t *)bytes, len);
-	while (start < len && isspace((unsigned char)bytes[start]))
-		start++;
-	for (end = start; end < len && http_is_token(bytes[end]);)
-		end++;
-	if (end < len && (end == start || !isspace((unsigned char)bytes[end])))
-		return PROTOCOL_OTHER;
-
-	const char *newline = memchr(bytes + end, '\n', len - end);
-	if (newline)
-		return is_request_line(bytes + start, (size_t)(newline - bytes) - start)
-		               ? PROTOCOL_HTTP
-		               : PROTOCOL_OTHER;
-	if (len < HTTP_HEAD_MAX)
-		return PROTOCOL_UNDECIDED;
-	/* Too long to follow. If it could still become a request, it must fail as one. */
-	while (end < len && isspace((unsigned char)bytes[end]))
-		end++;
-	return start == len || (end < len && bytes[end] == '/') ||
-	                       (len - end > 4 && strncasecmp(bytes + end, "http", 4) == 0)
-	               ? PROTOCOL_HTTP
-	               : PROTOCOL_OTHER;
+	if (len && at[0] >= RECORD_FIRST && at[0] <= RECORD_LAST && (len < 2 || at[1] == 3))
+		return len < 2 ? PROTOCOL_UNDECIDED : PROTOCOL_TLS;
+	/* They also take a hello in SSL 2's form, which has no room for a name. */
+	if (len && at[0] & 0x80 && (len < 3 || at[2] == CLIENT_HELLO) && (len < 4 || at[3] == 3))
+		return len < 4 ? PROTOCOL_UNDECIDED : PROTOCOL_TLS;
+	return guess_line(bytes, len);
 }
 
 /* Bytes that follow their own length. */

@@ -13,6 +13,7 @@ enum parse {
 
 enum protocol {
 	PROTOCOL_UNDECIDED,
+	PROTOCOL_UNLIKELY, /* undecided too, but it does not start with a method */
 	PROTOCOL_TLS,
 	PROTOCOL_HTTP,
 	PROTOCOL_OTHER

@@ -45,6 +45,24 @@ raw() {
 	says "only its URL rules apply"
 }
 
+@test "under a URL deny, only what is clearly another protocol passes unjudged" {
+	local talk=(inspected --allow 'a.test:*' --deny http://a.test/admin -- python3 talk.py a.test)
+	run -0 "${talk[@]}" 7001 'GET\x1f/admin\x1fHTTP/1.1\r\n\r\n'
+	says "400 Bad Request"
+	for line in 'GET admin\r\n\r\n' 'GET admin' '{GET /admin'; do
+		run -1 "${talk[@]}" 7001 "$line"
+		says "did not speak HTTP; give the URL deny a port"
+	done
+	for line in 'SSH-2.0-ping\r\n' '\0\0\0\4ping'; do
+		"${talk[@]}" 7001 "$line" | grep -qa ping
+	done
+	run -0 inspected --allow 'a.test:*' --deny http://a.test/admin -- bash -c \
+		'exec 3<>/dev/tcp/a.test/7002; read -r <&3; echo ping >&3; head -n1 <&3'
+	[[ $output == ping ]]
+	run -0 inspected --allow 'a.test:*' --deny http://a.test:80/admin -- python3 talk.py a.test 7001 'ping\n'
+	[[ $output == ping ]]
+}
+
 @test "only a host that needs it is inspected, and only then is OpenSSL loaded" {
 	local issuer='curl -sv -o /dev/null https://a.test/hello https://b.test/hello 2>&1 | grep issuer'
 	run -0 inspected --allow https://a.test --allow b.test -c "$issuer"

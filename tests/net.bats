@@ -165,6 +165,28 @@ print("last words", flush=True)'
 	never_heard resolver test
 }
 
+@test "padding and odd separators do not pass a request off as another protocol" {
+	run -0 net --allow a.test -- python3 -c 'import socket, time
+peer = socket.create_connection(("a.test", 80))
+peer.sendall(b"\r\n" * 32767 + b"GE")
+time.sleep(0.3)
+peer.sendall(b"T /hello HTTP/1.1\r\nHost: b.test\r\n\r\n")
+print(peer.recv(4096))'
+	says "sbx: refused"
+	never_heard access hello
+	for start in '{' '\x16' '\xa0' '\0'; do
+		run -0 net --allow a.test:8080 -- python3 talk.py a.test 8080 "$start" 'GET /x HTTP/1.1\r\nHost: b.test\r\n\r\n'
+		says "400 Bad Request"
+	done
+	never_heard requests b.test
+}
+
+@test "once a server has answered binary bytes, the rest of their line is not examined" {
+	run -0 net --allow a.test:7001 -- bash -c 'exec 3<>/dev/tcp/a.test/7001
+		printf "\1" >&3; read -rn1 <&3; echo "select HTTP/1.1" >&3; head -n1 <&3'
+	[[ $output == "select HTTP/1.1" ]]
+}
+
 @test "malformed and oversized openings end one connection, and the next works" {
 	run -0 net --allow a.test -c '
 		python3 talk.py a.test 443 "\x16\x03\x01\x00\x04\x02\0\0\0"

@@ -12,15 +12,56 @@ static enum protocol guess(const char *text)
 
 static void first_bytes(void)
 {
-	CHECK(guess("") == PROTOCOL_UNDECIDED && guess("GET / HTTP/1.1\r") == PROTOCOL_UNDECIDED);
+	CHECK(guess("") == PROTOCOL_UNDECIDED && guess("PUT / HTTP") == PROTOCOL_UNDECIDED);
 	CHECK(guess("GET / HTTP/1.1\r\n") == PROTOCOL_HTTP &&
 	      guess("\r\n get\t/ http/1.0\n") == PROTOCOL_HTTP);
 	CHECK(guess("GET /\r\n") == PROTOCOL_HTTP &&
 	      guess("GET http://b.test/\n") == PROTOCOL_HTTP);
 	CHECK(guess("SSH-2.0-x y\r\n") == PROTOCOL_OTHER && guess("GET a/b\r\n") == PROTOCOL_OTHER);
-	CHECK(guess("{") == PROTOCOL_OTHER && guess("\x16\x01") == PROTOCOL_OTHER);
+	CHECK(guess("{") == PROTOCOL_UNLIKELY && guess("\x16\x01\n") == PROTOCOL_OTHER);
 	CHECK(guess("\x16\x03") == PROTOCOL_TLS && guess("\x15\x03") == PROTOCOL_TLS);
-	CHECK(guess("\x80\x2e\x01\x03") == PROTOCOL_TLS && guess("\x80\x2e\x02") == PROTOCOL_OTHER);
+	CHECK(guess("\x80\x2e\x01\x03") == PROTOCOL_TLS &&
+	      guess("\x80\x2e\x02") == PROTOCOL_UNLIKELY);
+	CHECK(guess("0032git-upload-pack /http/x") == PROTOCOL_UNDECIDED);
+}
+
+static void lax_request_lines_are_http(void)
+{
+	CHECK(guess("PUT / HTTP/") == PROTOCOL_HTTP && guess("GET\t/\n") == PROTOCOL_HTTP);
+	for (int byte = 1; byte < 256; byte++) {
+		auto_free char *between = xasprintf("PUT%c/%cHTTP/1.1\r\n", byte, byte);
+		auto_free char *before = xasprintf("%cPUT / HTTP/1.1\r\n", byte);
+
+		CHECK(guess(between) == (byte == '\n' ? PROTOCOL_OTHER : PROTOCOL_HTTP));
+		CHECK(guess(before) == PROTOCOL_HTTP);
+	}
+}
+
+/* A first line that reaches the limit, with `filler` between its start and its end. */
+static enum protocol guess_long(const char *start, char filler, const char *end)
+{
+	auto_buf struct buf line = { 0 };
+
+	buf_puts(&line, start);
+	while (line.len + strlen(end) < HTTP_HEAD_MAX)
+		buf_putc(&line, filler);
+	buf_puts(&line, end);
+	return protocol_guess(line.data, line.len);
+}
+
+static void what_could_become_a_request_at_the_limit_is_http(void)
+{
+	const char *ends[] = {
+		"", "GE", "GET", "GET ", "GET h", "OPTIONS *", "PUT x://b/ HT", "{"
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(ends); i++)
+		CHECK(guess_long("", '\n', ends[i]) == PROTOCOL_HTTP);
+	CHECK(guess_long("", 'A', "") == PROTOCOL_HTTP &&
+	      guess_long("PUT", ' ', "") == PROTOCOL_HTTP);
+	CHECK(guess_long("PUT x://b/", 'a', "") == PROTOCOL_HTTP);
+	CHECK(guess_long("", '\0', "") == PROTOCOL_OTHER &&
+	      guess_long("\n{", 'a', "") == PROTOCOL_OTHER);
 }
 
 /* A hello with these extensions, cut into records of random sizes. */
@@ -239,6 +280,8 @@ static void no_proxy(void)
 int main(void)
 {
 	RUN(first_bytes);
+	RUN(lax_request_lines_are_http);
+	RUN(what_could_become_a_request_at_the_limit_is_http);
 	RUN(hellos);
 	RUN(ambiguous_requests_are_refused);
 	RUN(responses_are_framed);
