@@ -30,6 +30,8 @@ server.bind(sys.argv[1].replace("@", "\0")); server.listen(99); time.sleep(200)'
 	listen socket
 	gap 'a host socket' 'sbx python3 dial'
 	((status == 0)) || says PermissionError
+	run -1 sbx --hide socket python3 dial
+	[[ $output == *PermissionError* || $output == *ConnectionRefusedError* ]]
 }
 
 @test "doctor knows whether the host's network brings its abstract sockets" {
