@@ -15,6 +15,13 @@
 #error "sbx builds on x86-64 and aarch64 only"
 #endif
 
+/* These are the exceptions: the two give them different values. */
+#undef O_DIRECT
+#undef O_DIRECTORY
+#undef O_LARGEFILE
+#undef O_NOFOLLOW
+#undef O_TMPFILE
+
 static inline void must(int result, const char *what)
 {
 	if (result < 0) {
