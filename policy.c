@@ -3,6 +3,7 @@
 
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/fd.h"
 #include "base/outer.h"
 #include "policy/expand.h"
 #include "policy/implied.h"
@@ -205,4 +206,9 @@ struct policy *policy_load(const struct request *request)
 void policy_resolve(struct policy *policy)
 {
 	view_resolve(policy);
+	/* Something that had to be hidden or protected may have been missed. */
+	if (file_trouble)
+		die("cannot examine the files that the policy covers: %s; mend that, or raise "
+		    "'ulimit -n', and try again",
+		    strerror(file_trouble));
 }

@@ -5,6 +5,22 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+int file_trouble;
+
+bool note_trouble(bool failed)
+{
+	if (failed && (errno == EIO || errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+		file_trouble = errno;
+	return failed;
+}
+
+bool path_exists(const char *path, struct stat *st)
+{
+	struct stat unused;
+
+	return !note_trouble(lstat(path, st ? st : &unused) < 0);
+}
+
 void close_fd(int *fd)
 {
 	int saved = errno;
@@ -31,7 +47,10 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode)
 		.resolve = RESOLVE_NO_SYMLINKS | (path[0] == '/' ? 0 : RESOLVE_BENEATH),
 	};
 
-	return (int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof(how));
+	int fd = (int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof(how));
+
+	note_trouble(fd < 0);
+	return fd;
 }
 
 int mkdirs_beneath(int dir, const char *path, mode_t mode)
@@ -58,7 +77,7 @@ DIR *list_beneath(int dir, const char *path)
 	auto_close int fd = open_beneath(dir, path, O_RDONLY | O_DIRECTORY, 0);
 	DIR *list = fd < 0 ? NULL : fdopendir(fd);
 
-	if (list)
+	if (!note_trouble(!list))
 		take_fd(&fd);
 	return list;
 }
@@ -67,9 +86,13 @@ struct dirent *next_entry(DIR *dir)
 {
 	struct dirent *entry;
 
-	do
-		entry = dir ? readdir(dir) : NULL;
-	while (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")));
+	if (!dir)
+		return NULL;
+	do {
+		errno = 0;
+		entry = readdir(dir);
+	} while (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")));
+	note_trouble(!entry);
 	return entry;
 }
 
@@ -96,7 +119,7 @@ bool read_all(int fd, size_t limit, struct buf *out)
 		if (got < 0 && errno == EINTR)
 			continue;
 		if (got <= 0)
-			return got == 0;
+			return !note_trouble(got < 0);
 		total += (size_t)got;
 		if (total > limit) {
 			errno = EFBIG;
@@ -111,7 +134,7 @@ bool read_file(int dir, const char *path, size_t limit, struct buf *out)
 	auto_close int fd = open_beneath(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 	struct stat st;
 
-	if (fd < 0 || fstat(fd, &st) < 0)
+	if (fd < 0 || note_trouble(fstat(fd, &st) < 0))
 		return false;
 	if (!S_ISREG(st.st_mode)) {
 		errno = S_ISDIR(st.st_mode) ? EISDIR : EINVAL;

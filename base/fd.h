@@ -5,6 +5,17 @@
 
 #include "base/mem.h"
 
+/*
+ * Callers often take a failure to mean that a file is not there. When it means that the system is
+ * in trouble instead (EIO, ENOMEM, no descriptors), the error is kept here, so that set-up can
+ * stop.
+ */
+extern int file_trouble;
+/* Keep errno in file_trouble if `failed` and it is such an error. Returns `failed`. */
+bool note_trouble(bool failed);
+/* lstat(), with any trouble noted. `st` may be NULL. */
+bool path_exists(const char *path, struct stat *st);
+
 /* Close and set to -1, keeping errno. */
 void close_fd(int *fd);
 #define auto_close __attribute__((cleanup(close_fd)))

@@ -77,7 +77,7 @@ static const char *inspect(struct resolved *result, const char *real)
 	char target[PATH_MAX];
 	struct stat st;
 
-	if (lstat(real, &st) < 0) {
+	if (!path_exists(real, &st)) {
 		result->error = errno;
 		return NULL;
 	}
@@ -86,7 +86,7 @@ static const char *inspect(struct resolved *result, const char *real)
 		return NULL;
 
 	ssize_t len = readlink(real, target, sizeof(target));
-	if (len <= 0 || result->links.len == LINKS_MAX) {
+	if (note_trouble(len < 0) || len <= 0 || result->links.len == LINKS_MAX) {
 		result->error = len < 0 ? errno : ELOOP;
 		return NULL;
 	}

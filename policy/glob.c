@@ -77,7 +77,7 @@ static void visit(struct walk *walk, const char *path, const positions *here, in
 
 	/* A sandbox could take away a folder's permissions in one run, and restore them in the
 	 * next. */
-	if (!dir && errno != ENOENT && errno != ENOTDIR && stat(path, &st) == 0 &&
+	if (note_trouble(!dir) && errno != ENOENT && errno != ENOTDIR && stat(path, &st) == 0 &&
 	    st.st_uid == geteuid())
 		origin_die(&first->from, "cannot search '%s': %s; mend its permissions", path,
 		           strerror(errno));

@@ -11,9 +11,8 @@
 static bool has(const char *dir, const char *name)
 {
 	auto_free char *path = path_join(dir, name);
-	struct stat st;
 
-	return lstat(path, &st) == 0;
+	return path_exists(path, NULL);
 }
 
 static bool is_git_dir(const char *dir)
@@ -32,7 +31,7 @@ char *repo_find_top(const char *dir)
 		 * counts even if it is broken, or a sandbox could break it to get the repository
 		 * above.
 		 */
-		if (lstat(dot_git, &st) == 0 && (st.st_uid == geteuid() || streq(at, dir)))
+		if (path_exists(dot_git, &st) && (st.st_uid == geteuid() || streq(at, dir)))
 			return at;
 
 		char *parent = streq(at, "/") ? NULL : path_parent(at);

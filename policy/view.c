@@ -6,6 +6,7 @@
 
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/fd.h"
 #include "policy.h"
 #include "policy/git/rules.h"
 #include "policy/glob.h"
@@ -182,7 +183,7 @@ static void resolve_restriction(struct resolver *resolver, const struct path_rul
 	/* Most of the system's secrets are closed to the user already, and each mount takes time.
 	 */
 	if (rule->kind == PATH_HIDE && rule->from.layer == LAYER_DEFAULT &&
-	    path_below("/etc", found.real) && access(found.real, R_OK) < 0)
+	    path_below("/etc", found.real) && note_trouble(access(found.real, R_OK) < 0))
 		return;
 	/* A folder named .env is a Python environment. */
 	if (rule->kind == PATH_HIDE && rule->from.layer == LAYER_DEFAULT && S_ISDIR(found.mode) &&

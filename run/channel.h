@@ -1,6 +1,7 @@
 /* The fixed messages between the supervisor and init. */
 #pragma once
 
+#include "base/err.h"
 #include "base/fd.h"
 
 enum message_type {
@@ -31,8 +32,10 @@ struct message {
 	int value;
 };
 
-/* A peer that has gone is noticed when reading. */
+/* A peer that has gone is noticed when reading. Any other loss would leave both waiting. */
 static inline void channel_send(int channel, enum message_type type, int value)
 {
-	send_fds(channel, &(struct message){ type, value }, sizeof(struct message), NULL, 0);
+	if (!send_fds(channel, &(struct message){ type, value }, sizeof(struct message), NULL, 0) &&
+	    errno != EPIPE && errno != ECONNRESET)
+		die_errno("cannot pass a message within sbx");
 }

@@ -1,6 +1,7 @@
 /* Which descriptors the command inherits. Runs in the supervisor, before it opens any of its own.
  */
 #include "base/err.h"
+#include "base/fd.h"
 #include "run/parts.h"
 
 /* sbx opens everything close-on-exec, so anything else came from the caller. */
@@ -25,7 +26,7 @@ static void refuse_directory(int fd)
 {
 	struct stat st;
 
-	if (fstat(fd, &st) == 0 && S_ISDIR(st.st_mode))
+	if (!note_trouble(fstat(fd, &st) < 0) && S_ISDIR(st.st_mode))
 		die("descriptor %d is a directory, which would lead out of the sandbox; "
 		    "grant the path with --read or --write",
 		    fd);

@@ -37,6 +37,7 @@ void git_protect_hooks(struct policy *policy, const char *dir)
 {
 	auto_dir DIR *hooks = opendir(dir);
 
+	note_trouble(!hooks);
 	policy_add_path(policy, PATH_PROTECT, dir, "git's hooks");
 	for (struct dirent *entry; (entry = next_entry(hooks));)
 		if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
@@ -88,7 +89,7 @@ static void protect_modules(struct scan *scan, const char *path, int depth)
 
 		count_file(scan, child);
 		/* Known by its config, the one part that an earlier run cannot have removed. */
-		if (lstat(config, &st) < 0 || S_ISDIR(st.st_mode)) {
+		if (!path_exists(config, &st) || S_ISDIR(st.st_mode)) {
 			protect_modules(scan, child, depth + 1);
 			continue;
 		}
@@ -170,9 +171,9 @@ static void protect_work_tree(struct scan *scan, const char *top)
 	auto_config git_config modules = { 0 };
 	struct stat st;
 
-	if (lstat(dot_git, &st) < 0 || !first_visit(scan, top))
+	if (!path_exists(dot_git, &st) || !first_visit(scan, top))
 		return;
-	if (S_ISLNK(st.st_mode) && stat(dot_git, &st) < 0)
+	if (S_ISLNK(st.st_mode) && note_trouble(stat(dot_git, &st) < 0))
 		st.st_mode = 0;
 	if (S_ISDIR(st.st_mode)) {
 		protect_git_dir(scan, dot_git, top);
