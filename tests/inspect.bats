@@ -89,6 +89,18 @@ c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(\"$url\", context=c).r
 	[[ $output == $'hello\nhello\nhello\nhello\nhello' && -e repo/file ]]
 }
 
+@test "Go trusts the gateway unconfigured" {
+	needs go
+	mkdir -p "$NET/www/go/example.test/m/@v"
+	echo '{"Version": "v1.2.3"}' >"$NET/www/go/example.test/m/@v/v1.2.3.info"
+	echo 'module example.test/m' >"$NET/www/go/example.test/m/@v/v1.2.3.mod"
+	local list=(env GOPROXY=https://a.test/go GOSUMDB=off GOPATH=/tmp/go go list -m example.test/m@v1.2.3)
+	run -0 inspected --allow 'GET https://a.test/go/**' -- "${list[@]}"
+	says "example.test/m v1.2.3"
+	run -1 inspected --allow 'GET https://a.test/other/**' -- "${list[@]}"
+	says "403 Forbidden"
+}
+
 @test "cargo trusts the gateway unconfigured" {
 	needs cargo
 	mkdir -p "$NET/www/crates/api/v1"

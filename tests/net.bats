@@ -187,6 +187,17 @@ print(peer.recv(4096))'
 	[[ $output == "select HTTP/1.1" ]]
 }
 
+@test "a hello or a head that is dribbled is cut off" {
+	needs cc
+	cc -shared -fPIC -o "$OUTSIDE/fast-clock.so" fast-clock.c
+	for opening in '443 \x16\x03\x01\x20\x00' '80 GET' '80 GET / HTTP/1.1\r\nX: '; do
+		LD_PRELOAD=$OUTSIDE/fast-clock.so run -0 net --allow a.test -- bash -c '
+			trap "" PIPE; exec 3<>"/dev/tcp/a.test/${0%% *}"; printf "${0#* }" >&3
+			for _ in {1..400}; do printf a >&3 || exit 0; sleep 0.05; done; exit 1' "$opening"
+		says "took more than 30 seconds"
+	done
+}
+
 @test "malformed and oversized openings end one connection, and the next works" {
 	run -0 net --allow a.test -c '
 		python3 talk.py a.test 443 "\x16\x03\x01\x00\x04\x02\0\0\0"
