@@ -1,4 +1,6 @@
 /* The entry point, and the table of subcommands. */
+#include <sys/mman.h>
+
 #include "base/err.h"
 #include "cmd/cmd.h"
 #include "cmd/complete.h"
@@ -36,6 +38,20 @@ static void hold_standard_streams(void)
 			_exit(EXIT_REFUSED);
 }
 
+/* Every run uses this much, and one call maps it faster than a fault for each page would. */
+static void prepare_heap(void)
+{
+	enum {
+		USUAL_HEAP = 96 << 10,
+		PAGE = 4096,
+		POPULATE_WRITE = 23
+	};
+	auto_free char *block = malloc(USUAL_HEAP + PAGE);
+
+	if (block)
+		madvise(block + -(uintptr_t)block % PAGE, USUAL_HEAP, POPULATE_WRITE);
+}
+
 static const struct command *find_command(const char *word)
 {
 	for (const struct command *const *command = commands; *command; command++)
@@ -56,6 +72,7 @@ int main(int argc, char **argv)
 	int status = 0;
 
 	hold_standard_streams();
+	prepare_heap();
 	if (argc == 2 && streq(argv[1], "--version")) {
 		puts("sbx " VERSION);
 	} else if (argc > 2 && streq(argv[1], "--complete")) {

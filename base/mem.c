@@ -65,7 +65,7 @@ bool strings_contain(const strings *list, const char *text)
 	return false;
 }
 
-static void reserve(struct buf *buf, size_t more)
+void buf_reserve(struct buf *buf, size_t more)
 {
 	if (buf->data && more < buf->cap - buf->len)
 		return;
@@ -75,7 +75,7 @@ static void reserve(struct buf *buf, size_t more)
 
 void buf_add(struct buf *buf, const void *bytes, size_t len)
 {
-	reserve(buf, len);
+	buf_reserve(buf, len);
 	if (len)
 		memcpy(buf->data + buf->len, bytes, len);
 	buf->len += len;
@@ -104,7 +104,7 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args)
 	if ((size_t)len < sizeof(small)) {
 		buf_add(buf, small, (size_t)len);
 	} else {
-		reserve(buf, (size_t)len);
+		buf_reserve(buf, (size_t)len);
 		vsnprintf(buf->data + buf->len, (size_t)len + 1, format, again);
 		buf->len += (size_t)len;
 	}

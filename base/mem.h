@@ -50,6 +50,8 @@ struct buf {
 	size_t len, cap;
 };
 
+/* Make room for `more` bytes at once. */
+void buf_reserve(struct buf *buf, size_t more);
 void buf_add(struct buf *buf, const void *bytes, size_t len);
 void buf_putc(struct buf *buf, char byte);
 void buf_puts(struct buf *buf, const char *text);

@@ -22,10 +22,13 @@ char *path_join(const char *base, const char *path)
 {
 	struct buf out = { 0 };
 
+	buf_reserve(&out, strlen(base) + strlen(path) + 2);
 	if (path[0] != '/')
 		append_parts(&out, base);
 	append_parts(&out, path);
-	return out.len ? buf_take(&out) : xstrdup("/");
+	if (!out.len)
+		buf_putc(&out, '/');
+	return buf_take(&out);
 }
 
 const char *path_name(const char *path)

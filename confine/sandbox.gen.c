@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/outer.h"
-#include "confine/generator.h"
+#include "confine/ranges.h"
 
 /* Whatever is not here gives ENOSYS, as on an older kernel: clone3 and io_uring, for instance. */
 static const char *const allowed[] = {
@@ -106,14 +106,17 @@ static void print_calls(uint32_t building_action, const char *name)
 	add_calls(filter, SCMP_ACT_ERRNO(EPERM), privileged);
 
 	add_calls(filter, building_action, building);
-	print_filter_allowing(filter, name, allowed_numbers, ARRAY_LEN(allowed_numbers));
+	print_ranges(filter, name, allowed_numbers, ARRAY_LEN(allowed_numbers));
 }
 
 static void refuse_other_sockets(scmp_filter_ctx filter, int call)
 {
-	for (int family = AF_INET + 1; family < AF_NETLINK; family++)
-		if (family != AF_INET6)
-			REFUSE(filter, EAFNOSUPPORT, call, INT_ARG_IS(0, family));
+	/* The families from 3 to 15 but AF_INET6, as a first number and a power of two. */
+	static const uint32_t blocks[][2] = { { 3, 1 }, { 4, 4 }, { 8, 2 }, { 11, 1 }, { 12, 4 } };
+
+	for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
+		REFUSE(filter, EAFNOSUPPORT, call,
+		       SCMP_A0(SCMP_CMP_MASKED_EQ, (uint32_t)-blocks[i][1], blocks[i][0]));
 	REFUSE(filter, EAFNOSUPPORT, call, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
 }
 

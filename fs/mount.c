@@ -197,25 +197,26 @@ static int make_tree(const struct site *site, const struct mount *mount)
 	return -1;
 }
 
-static bool make_mount_point(int root, const struct mount *mount)
+/* One name in a directory that is held open, so the kernel has no symlink to follow. */
+static bool attach_at_new_point(int tree, int root, const struct mount *mount)
 {
 	auto_free char *parent = path_parent(mount->path);
-	auto_close int dir = mkdirs_beneath(root, parent + 1, 0755);
+	auto_close int dir = parent[1] ? mkdirs_beneath(root, parent + 1, 0755) : -1;
+	int at = parent[1] ? dir : root;
 	const char *name = path_name(mount->path);
 
-	if (dir < 0)
+	if (at < 0 || ((S_ISDIR(mount->mode) ? mkdirat(at, name, 0755)
+	                                     : mknodat(at, name, S_IFREG | 0444, 0)) < 0 &&
+	               errno != EEXIST))
 		return false;
-	return (S_ISDIR(mount->mode) ? mkdirat(dir, name, 0755)
-	                             : mknodat(dir, name, S_IFREG | 0444, 0)) == 0 ||
-	       errno == EEXIST;
+	return syscall(SYS_move_mount, tree, "", at, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 bool mount_apply(const struct site *site, const struct mount *mount)
 {
 	auto_close int tree = make_tree(site, mount);
 
-	if (tree < 0 ||
-	    (!mount->in_host && mount->op != MOUNT_PROTECT && !make_mount_point(site->root, mount)))
-		return false;
-	return tree_attach(tree, site->root, mount->path + 1);
+	if (mount->in_host || mount->op == MOUNT_PROTECT)
+		return tree_attach(tree, site->root, mount->path + 1);
+	return tree >= 0 && attach_at_new_point(tree, site->root, mount);
 }

@@ -124,7 +124,7 @@ void setting_find_section(struct setting *setting, const char *header)
 static const struct key *key_in(const struct section *section, const char *name)
 {
 	for (const struct key *key = section->keys; key->name; key++)
-		if (strcasecmp(key->name, name) == 0)
+		if (*key->name == tolower((unsigned char)*name) && strcasecmp(key->name, name) == 0)
 			return key;
 	return NULL;
 }

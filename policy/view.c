@@ -10,13 +10,15 @@
 #include "policy.h"
 #include "policy/git/rules.h"
 #include "policy/glob.h"
+#include "policy/listing.h"
 
 #define PLACES_MAX 16384
 
 struct resolver {
 	struct policy *policy;
-	strings untrusted; /* real directories whose symlinks a sandbox may have made */
-	size_t done;       /* rules resolved so far */
+	strings untrusted;          /* real directories whose symlinks a sandbox may have made */
+	struct listing listings[2]; /* of the workspace and the home */
+	size_t done;                /* rules resolved so far */
 };
 
 static struct place *add_place(struct view *view, const struct path_rule *rule, const char *path,
@@ -28,6 +30,21 @@ static struct place *add_place(struct view *view, const struct path_rule *rule, 
 		origin_die(&rule->from, "there are more than %d path rules; name folders instead",
 		           PLACES_MAX);
 	return vec_push(&view->places, place);
+}
+
+/* Only for the defaults: a name can exist and not be listed, as with an automounter. */
+static struct resolved resolve_path(const struct resolver *resolver, const struct path_rule *rule,
+                                    const char *path)
+{
+	for (size_t i = 0; rule->from.layer == LAYER_DEFAULT && rule->from.line &&
+	                   i < ARRAY_LEN(resolver->listings);
+	     i++) {
+		char *real = listing_lacks(&resolver->listings[i], path);
+
+		if (real)
+			return (struct resolved){ .real = real, .error = ENOENT };
+	}
+	return path_resolve(path);
 }
 
 static void add_links(struct view *view, const struct resolved *found)
@@ -170,7 +187,7 @@ static void resolve_restriction(struct resolver *resolver, const struct path_rul
                                 const char *path)
 {
 	struct policy *policy = resolver->policy;
-	auto_resolved struct resolved found = path_resolve(path);
+	auto_resolved struct resolved found = resolve_path(resolver, rule, path);
 
 	/* Through a planted link, taking back one default would take back another. */
 	if (rule->kind >= PATH_UNHIDE) {
@@ -212,7 +229,7 @@ static void resolve_rule(struct resolver *resolver, const struct path_rule *rule
 		add_place(view, rule, path, S_IFREG)->missing =
 			faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
 	} else {
-		auto_resolved struct resolved found = path_resolve(rule->path);
+		auto_resolved struct resolved found = resolve_path(resolver, rule, rule->path);
 		bool grant = rule->kind >= PATH_READ && rule->kind <= PATH_DEVICE && !rule->source;
 		struct stat source = { .st_mode = S_IFDIR };
 
@@ -250,7 +267,11 @@ static void resolve_new_rules(struct resolver *resolver)
 
 void view_resolve(struct policy *policy)
 {
-	struct resolver resolver = { .policy = policy };
+	struct resolver resolver = {
+		.policy = policy,
+		.listings = { listing_read(policy->workspace, policy->workspace),
+		              listing_read(home_dir(), home_real()) },
+	};
 
 	policy->view.held = policy->fs.workspace == WORKSPACE_REVIEW;
 	policy->view.flat = policy->sandbox.isolation == ISOLATION_LANDLOCK;

@@ -1,4 +1,5 @@
 /* Building the sandbox, layer by layer. Runs in init, from the clone until it is confined. */
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -147,6 +148,7 @@ static NORETURN void build(struct launch *launch)
 		die_errno("cannot map your user into the namespace");
 
 	/* The network namespace takes as long as the mounts, so the two are made side by side. */
+	mallopt(M_ARENA_MAX, 1);
 	errno = pthread_create(&mounter, NULL, build_mounts, launch);
 	if (errno)
 		die_errno("cannot start a thread");

@@ -15,10 +15,12 @@ struct watch {
 };
 
 static VEC(struct watch) watches;
+static bool fired;
 
 /* Plain SIGIO comes when the user's signal queue is full, and names no descriptor. */
 static void on_event(const struct signalfd_siginfo *info)
 {
+	fired = true;
 	vec_each(watch, &watches)
 		if (info->ssi_signo == SIGIO || watch->fd == info->ssi_fd)
 			loop_timer(0, watch->fn, NULL);
@@ -34,6 +36,14 @@ bool watch_once(const char *dir, int events, loop_fn *fn)
 		return false;
 	vec_push(&watches, (struct watch){ take_fd(&fd), fn });
 	return true;
+}
+
+bool watch_any_fired(void)
+{
+	sigset_t pending;
+
+	return fired || sigpending(&pending) < 0 || sigismember(&pending, WATCH_SIGNAL) ||
+	       sigismember(&pending, SIGIO);
 }
 
 void watch_clear(loop_fn *fn)

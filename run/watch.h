@@ -14,5 +14,7 @@
  * more, watch again and then look: that way the caller sets the pace, and a sandbox does not.
  */
 bool watch_once(const char *dir, int events, loop_fn *fn);
+/* Whether any watch has ever fired, including those that the loop has not yet heard of. */
+bool watch_any_fired(void);
 /* End every watch that would call `fn`. */
 void watch_clear(loop_fn *fn);

@@ -48,6 +48,7 @@ static struct {
 	strings told;
 	size_t printed;
 	int64_t next_sweep;
+	bool unsure; /* something could change without a watch firing */
 	bool active, failed;
 } self;
 
@@ -123,6 +124,7 @@ static const struct folder *visit_folder(const char *path, int events)
 	/* A folder made unreadable must not blind the guard. */
 	if (!open && !absent)
 		loop_timer(POLL_MS, sweep, NULL);
+	self.unsure = self.unsure || (open ? events != WATCH_NAMES : !absent);
 	folder.path = xstrdup(path);
 	return vec_push(&self.folders, folder);
 }
@@ -302,7 +304,8 @@ static void finish(struct run *run)
 {
 	self.guard.ending = true;
 	if (self.active && run->started) {
-		sweep(NULL);
+		if (self.unsure || watch_any_fired())
+			sweep(NULL);
 		loop_cancel(sweep, NULL);
 		config_end(&self.guard);
 		print_messages();

@@ -16,6 +16,7 @@
 #define BUDGET_PER_MS 20
 #define BUDGET_MAX 200000
 #define FOLDER_COST 8
+#define NARROW_SIZE_MAX 4096
 #define ENTRIES_PER_PACKAGES_MAX 256
 #define NAMED_MAX 12
 
@@ -24,6 +25,7 @@ struct search {
 	int top;
 	VEC(char *) queue;
 	int64_t budget;
+	bool wide; /* the top is too large to list, so its names are tried one by one */
 	struct buf names;
 	size_t found;
 };
@@ -68,11 +70,16 @@ static void look_at_known(struct search *search, const char *path)
 		add_finding(search, path, runs_outside(path));
 }
 
-static bool is_known_at_top(const char *path)
+static bool is_tried(const struct search *search, const char *name)
+{
+	return search->wide || strchr(name, '/');
+}
+
+static bool was_tried(const struct search *search, const char *path)
 {
 	for (size_t i = 0; runs_outside_name(i); i++)
 		if (streq(runs_outside_name(i), path))
-			return true;
+			return is_tried(search, path);
 	return false;
 }
 
@@ -93,7 +100,7 @@ static void look_at(struct search *search, DIR *dir, const char *folder, const s
 		if (has_changed(search, dirfd(dir), name))
 			add_finding(search, folder, "perhaps a bare repository");
 	} else if (runs_outside(path)) {
-		if (!is_known_at_top(path))
+		if (!was_tried(search, path))
 			look_at_known(search, path);
 	} else if (is_dir) {
 		vec_push(&search->queue, xstrdup(path));
@@ -109,7 +116,8 @@ static void walk(struct search *search)
 		                            ? list_beneath(search->top, folder)
 		                            : NULL;
 
-		for (struct dirent *entry; search->budget-- > 0 && (entry = next_entry(dir));)
+		for (struct dirent *entry; (search->budget-- > 0 || (i == 0 && !search->wide)) &&
+		                           (entry = next_entry(dir));)
 			look_at(search, dir, folder, entry);
 	}
 	free(search->queue.at);
@@ -159,8 +167,12 @@ void report_changes(const struct guard *guard)
 		return;
 	look_for_rebase(&search);
 	look_at_unprotected(&search);
+
+	struct stat st;
+	search.wide = fstat(top, &st) < 0 || st.st_size > NARROW_SIZE_MAX;
 	for (size_t i = 0; runs_outside_name(i); i++)
-		look_at_known(&search, runs_outside_name(i));
+		if (is_tried(&search, runs_outside_name(i)))
+			look_at_known(&search, runs_outside_name(i));
 	walk(&search);
 	if (search.found > NAMED_MAX)
 		buf_printf(&search.names, " and %zu more", search.found - NAMED_MAX);

@@ -1,0 +1,15 @@
+/* Telling that paths are missing from one listing of their folder, not one look-up each. */
+#pragma once
+
+#include "base/mem.h"
+
+struct listing {
+	const char *dir; /* as the paths spell it */
+	const char *real;
+	bool usable;
+	strings names;
+};
+
+struct listing listing_read(const char *dir, const char *real);
+/* The real path that `path` would have, if the listing shows that it is missing; else NULL. */
+char *listing_lacks(const struct listing *listing, const char *path);
