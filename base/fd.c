@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/walk.h"
+
 int file_trouble;
 
 bool note_trouble(bool failed)
@@ -49,6 +51,8 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode)
 
 	int fd = (int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof(how));
 
+	if (fd < 0 && errno == ENOSYS)
+		fd = open_by_walking(dir, path, flags, mode);
 	note_trouble(fd < 0);
 	return fd;
 }
