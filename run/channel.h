@@ -1,6 +1,8 @@
 /* The fixed messages between the supervisor and init. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "base/err.h"
 #include "base/fd.h"
 
@@ -30,12 +32,17 @@ enum {
 struct message {
 	enum message_type type;
 	int value;
+	struct rusage usage; /* with MESSAGE_EXITED */
 };
 
 /* A peer that has gone is noticed when reading. Any other loss would leave both waiting. */
 static inline void channel_send(int channel, enum message_type type, int value)
 {
-	if (!send_fds(channel, &(struct message){ type, value }, sizeof(struct message), NULL, 0) &&
-	    errno != EPIPE && errno != ECONNRESET)
+	struct message message = { type, value };
+
+	if (type == MESSAGE_EXITED)
+		getrusage(RUSAGE_CHILDREN, &message.usage);
+	if (!send_fds(channel, &message, sizeof(message), NULL, 0) && errno != EPIPE &&
+	    errno != ECONNRESET)
 		die_errno("cannot pass a message within sbx");
 }

@@ -94,6 +94,16 @@ static void start_command(struct init *init, char **argv)
 
 /* NOLINTEND(*vfork*,*Vfork) */
 
+static struct message receive(const struct init *init)
+{
+	struct message message;
+
+	if (TEMP_FAILURE_RETRY(read(init->launch->channel, &message, sizeof(message))) !=
+	    sizeof(message))
+		_exit(EXIT_REFUSED);
+	return message;
+}
+
 static NORETURN void finish(const struct init *init, int status)
 {
 	each_part(init->launch->run, ended);
@@ -105,6 +115,8 @@ static NORETURN void finish(const struct init *init, int status)
 			continue;
 	}
 	channel_send(init->launch->channel, MESSAGE_EXITED, status);
+	while (init->launch->lingers)
+		receive(init);
 	_exit(0);
 }
 
@@ -167,16 +179,6 @@ static void pass_signal(struct init *init, int signal)
 		kill(init->command, signal);
 	else if (own_group(init))
 		signal_group(init, signal);
-}
-
-static struct message receive(const struct init *init)
-{
-	struct message message;
-
-	if (TEMP_FAILURE_RETRY(read(init->launch->channel, &message, sizeof(message))) !=
-	    sizeof(message))
-		_exit(EXIT_REFUSED);
-	return message;
 }
 
 static void obey(struct init *init, struct message message)

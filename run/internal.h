@@ -16,8 +16,9 @@ struct launch {
 	struct terminal terminal;
 	struct rlimit descriptors; /* the caller's limit */
 	bool flat;                 /* there are no namespaces */
-	bool exited;               /* the command came to an end of its own */
-	int channel;               /* this process's end */
+	bool lingers; /* init outlasts the supervisor, and takes the namespaces down after it */
+	bool exited;  /* the command came to an end of its own */
+	int channel;  /* this process's end */
 	uid_t uid;
 	gid_t gid;
 };

@@ -9,6 +9,8 @@
 #include "run/internal.h"
 #include "run/probe.h"
 
+#define FIRST_PID_NAMESPACE 0xeffffffc /* PROC_PID_INIT_INO */
+
 static void make_id(struct run *run)
 {
 	struct timespec now;
@@ -29,6 +31,22 @@ static void raise_descriptor_limit(struct launch *launch)
 		die_errno("cannot read the limit on open files");
 	setrlimit(RLIMIT_NOFILE,
 	          &(struct rlimit){ launch->descriptors.rlim_max, launch->descriptors.rlim_max });
+}
+
+/*
+ * Taking the namespaces down is a fifth of a short run, and the caller need not wait for it. But
+ * init is then an orphan, which only a machine's own first process is sure to reap; and an overlay
+ * or a cgroup must be free before the run is reported.
+ */
+static bool may_linger(const struct policy *policy)
+{
+	struct stat st;
+
+	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
+		if (policy->limits[kind].amount)
+			return false;
+	return !policy->view.flat && !policy->view.held && stat("/proc/self/ns/pid", &st) == 0 &&
+	       st.st_ino == FIRST_PID_NAMESPACE;
 }
 
 int run_launch(struct run *run)
@@ -54,6 +72,7 @@ int run_launch(struct run *run)
 	fs_plan(run->policy, &run->plan);
 	each_part(run, planned);
 
+	launch.lingers = may_linger(run->policy);
 	signals_block();
 	sandbox_start(&launch);
 	each_part(run, supervise);

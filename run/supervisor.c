@@ -157,6 +157,7 @@ static void on_message(UNUSED void *data)
 	} else if (message.type == MESSAGE_EXITED) {
 		self.launch->exited = self.done = true;
 		run->status = message.value;
+		run->usage = message.usage;
 	}
 }
 
@@ -187,7 +188,8 @@ void supervise(struct launch *launch)
 	loop_unwatch(launch->channel);
 	loop_unwatch(self.signals);
 
-	TEMP_FAILURE_RETRY(wait4(run->init, &status, 0, &run->usage));
+	if (!launch->lingers || !launch->exited)
+		TEMP_FAILURE_RETRY(wait4(run->init, &status, 0, &run->usage));
 	/* However init ended, the command may have run, and what follows a run must not be skipped.
 	 */
 	run->started = self.ready;
