@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include "base/err.h"
+#include "base/fd.h"
 #include "net/dns.h"
 #include "net/inside.h"
 #include "net/netlink.h"
@@ -29,8 +30,11 @@ static void withhold_proxy_passwords(struct policy *policy)
 	}
 }
 
+static const struct address *resolver_address = &inside_address;
+
 void net_prepare(struct policy *policy)
 {
+	static const struct address localhost = ADDRESS_V4(127, 0, 0, 1);
 	struct utsname machine;
 
 	if (policy->net.mode == NET_HOST) {
@@ -45,6 +49,9 @@ void net_prepare(struct policy *policy)
 		policy, "/etc/hosts",
 		xasprintf("127.0.0.1 localhost\n::1 localhost\n127.0.0.1 %s\n", machine.nodename),
 		REASON);
+	/* With no such file to cover, clients ask the loopback address. */
+	if (!path_exists("/etc/resolv.conf", NULL))
+		resolver_address = &localhost;
 	/* Without a search line, any domain in the machine's name would be tried as well. */
 	policy_add_file(policy, "/etc/resolv.conf",
 	                xasprintf("nameserver %s\n%s", address_text(&inside_address).text,
@@ -58,7 +65,7 @@ static void open_resolver(order_fn *deliver)
 
 	for (size_t i = 0; i < order.count; i++) {
 		order.fds[i] = socket_serve(inside_socket(AF_INET, i ? SOCK_STREAM : SOCK_DGRAM, 0),
-		                            &inside_address, DNS_PORT);
+		                            resolver_address, DNS_PORT);
 		if (order.fds[i] < 0)
 			die_errno("cannot start the sandbox's resolver");
 	}

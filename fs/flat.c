@@ -103,8 +103,8 @@ static void place_item(int top, const char *path, const char *target, const stru
 	const char *name = path_name(path);
 
 	/* ELOOP: it is beneath a link already made, and is reached through that. */
-	if (dir >= 0 ? (target ? symlinkat(target, dir, name) == 0
-	                       : replace_file(dir, name, content->data, content->len, 0444)) ||
+	if (dir >= 0 ? (content ? replace_file(dir, name, content->data, content->len, 0444)
+	                        : symlinkat(target, dir, name) == 0) ||
 	                       errno == EEXIST
 	             : errno == ELOOP)
 		return;

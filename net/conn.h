@@ -39,8 +39,8 @@ extern struct conns conns;
 void conn_set_limit(uint64_t descriptors);
 
 void conn_accept(int fd, uint16_t unused);
-/* A connection that the broker has redirected. */
-void conn_accept_dialled(int fd, const char *address, uint16_t port);
+/* A connection that the broker has redirected from the address in `text`. */
+void conn_accept_dialled(int fd, const char *text, uint16_t port);
 void conn_accept_forward(int fd, uint16_t inside_port);
 void conn_accept_published(struct order *order);
 /* Judge a connection that has not been dialled, and dial, hold or refuse it. */

@@ -126,10 +126,10 @@ static struct profile find(const struct reading *reading, const char *reference,
 		auto_free char *path = xasprintf("%s/%s.ini", dir, reference);
 
 		/* A user's claude.ini may extend the built-in one that it replaces. */
-		if (!(builtin.text && streq(path, current)) && profile_open(path, NULL, &profile))
+		if (!(builtin.label && streq(path, current)) && profile_open(path, NULL, &profile))
 			return profile;
 	}
-	if (!builtin.text) {
+	if (!builtin.label) {
 		strings names = profile_names();
 
 		origin_die(from,
@@ -169,12 +169,13 @@ void profile_read_each(struct reading *reading, const struct setting *list, cons
 
 void profile_read(struct reading *reading, const struct profile *profile)
 {
-	auto_free char *base = path_parent(profile->path ? profile->path : "/");
 	settings lines = { 0 };
 
 	vec_each(earlier, &reading->profiles)
 		if (streq(earlier->label, profile->label))
 			return;
+
+	auto_free char *base = path_parent(profile->path ? profile->path : "/");
 	vec_push(&reading->profiles, *profile);
 	vec_push(&reading->open, profile->label);
 	ini_read(profile->text, profile->len, (struct origin){ profile->label, 0, reading->layer },

@@ -123,9 +123,9 @@ static NORETURN void finish(const struct init *init, int status)
 static void reap(const struct init *init)
 {
 	int status;
+	pid_t pid;
 
-	for (pid_t pid;
-	     (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0;) {
+	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status))
@@ -135,6 +135,8 @@ static void reap(const struct init *init)
 		else
 			finish(init, status);
 	}
+	if (pid < 0)
+		_exit(EXIT_REFUSED);
 }
 
 /* A sender outside has no process id here; or, with no namespace, Landlock keeps it out of reach.

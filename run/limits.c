@@ -80,7 +80,8 @@ const char *limit_method(enum limit_kind kind)
 	return methods[kind];
 }
 
-/* A command that stops itself stops the supervisor too, and only SIGCONT wakes that. */
+/* On a terminal, a command that stops itself stops the supervisor too, and only SIGCONT wakes that.
+ */
 static void wake_after(uint64_t ms, loop_fn *fn)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };

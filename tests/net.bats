@@ -270,3 +270,10 @@ print(peer.recv(4096))'
 	says "fix: --allow b.test:22, or 'allow = b.test:22' in [net]"
 	run -125 sbx why connect 'not a host'
 }
+
+@test "names resolve on a host that has no resolv.conf" {
+	needs bwrap
+	run -0 bwrap --dev-bind / / --tmpfs /etc --ro-bind /etc/hosts /etc/hosts --unshare-user -- \
+		sbx --allow a.test --set net.private=192.0.2.1 curl -sS http://a.test/hello
+	[ "$output" = hello ]
+}

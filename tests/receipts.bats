@@ -121,7 +121,9 @@ count_receipts() { find "$(receipts_dir)" -name '*.jsonl' | wc -l; }
 
 @test "stop ends a suspended run that ignores TERM" {
 	# shellcheck disable=SC2016
-	spawn sbx -q --name stubborn -c 'trap "" TERM; kill -STOP $$; sleep 100'
+	spawn sbx -q --name stubborn -c 'trap "" TERM; touch up; sleep 100'
+	eventually test -e up
+	kill -STOP "${SPAWNED[-1]}"
 	eventually grep -q 'State:.T' "/proc/${SPAWNED[-1]}/status"
 	run -0 sbx stop stubborn
 	[[ $(records 'select(.event == "exit") | [.status, .ended_by]') == '[137,"stop"]' ]]

@@ -7,6 +7,7 @@
 #define SPEED 20
 #define NS_PER_S 1000000000LL
 
+/* NOLINTNEXTLINE(readability-inconsistent-*): the C library's names are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
 	int result = (int)syscall(SYS_clock_gettime, clock, now);

@@ -77,8 +77,10 @@ static bool is_tried(const struct search *search, const char *name)
 
 static bool was_tried(const struct search *search, const char *path)
 {
-	for (size_t i = 0; runs_outside_name(i); i++)
-		if (streq(runs_outside_name(i), path))
+	const char *name;
+
+	for (size_t i = 0; (name = runs_outside_name(i)); i++)
+		if (streq(name, path))
 			return is_tried(search, path);
 	return false;
 }
@@ -116,7 +118,8 @@ static void walk(struct search *search)
 		                            ? list_beneath(search->top, folder)
 		                            : NULL;
 
-		for (struct dirent *entry; (search->budget-- > 0 || (i == 0 && !search->wide)) &&
+		for (struct dirent *entry; dir &&
+		                           (search->budget-- > 0 || (i == 0 && !search->wide)) &&
 		                           (entry = next_entry(dir));)
 			look_at(search, dir, folder, entry);
 	}
@@ -168,11 +171,12 @@ void report_changes(const struct guard *guard)
 	look_for_rebase(&search);
 	look_at_unprotected(&search);
 
+	const char *name;
 	struct stat st;
 	search.wide = fstat(top, &st) < 0 || st.st_size > NARROW_SIZE_MAX;
-	for (size_t i = 0; runs_outside_name(i); i++)
-		if (is_tried(&search, runs_outside_name(i)))
-			look_at_known(&search, runs_outside_name(i));
+	for (size_t i = 0; (name = runs_outside_name(i)); i++)
+		if (is_tried(&search, name))
+			look_at_known(&search, name);
 	walk(&search);
 	if (search.found > NAMED_MAX)
 		buf_printf(&search.names, " and %zu more", search.found - NAMED_MAX);
