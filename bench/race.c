@@ -36,14 +36,16 @@ static double time_once(char **words)
 	usleep(20000);
 
 	double start = clock_ms();
-	if (posix_spawnp(&pid, words[2], NULL, NULL, words + 2, environ) != 0 || waitpid(pid, &status, 0) < 0 || status != 0)
+	if (posix_spawnp(&pid, words[2], NULL, NULL, words + 2, environ) != 0 ||
+	    waitpid(pid, &status, 0) < 0 || status != 0)
 		die("'%s' failed", words[0]);
 	return clock_ms() - start;
 }
 
 static int by_value(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 int main(int argc, char **argv)
@@ -74,7 +76,8 @@ int main(int argc, char **argv)
 		vec_sort(&runner->times, by_value);
 
 		double median = runner->times.at[rounds / 2];
-		printf("%-34s %10.2f %10.2f %7.2f\n", runner->words[0], median, runner->times.at[rounds * 99 / 100],
+		printf("%-34s %10.2f %10.2f %7.2f\n", runner->words[0], median,
+		       runner->times.at[rounds * 99 / 100],
 		       median / runners.at[0].times.at[rounds / 2]);
 	}
 	return 0;

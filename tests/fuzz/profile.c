@@ -70,7 +70,8 @@ static void apply(const char *text, size_t len)
 		REQUIRE(line->from.line > 0 && !strpbrk(line->value, "\r\n"));
 		setting_expand(line, "/workspace", &policy->settings);
 		for (size_t i = first; i < policy->settings.len; i++) {
-			REQUIRE(!(line->key->traits & KEY_PATH) || policy->settings.at[i].value[0] == '/');
+			REQUIRE(!(line->key->traits & KEY_PATH) ||
+			        policy->settings.at[i].value[0] == '/');
 			line->key->apply(policy, &policy->settings.at[i]);
 		}
 	}

@@ -8,7 +8,10 @@
 static void joins_and_splits(void)
 {
 	const char *const cases[][3] = {
-		{ "/a", "b//c/./", "/a/b/c" }, { "/a", "/b", "/b" }, { "/", "", "/" }, { "/a", "../b", "/a/../b" },
+		{ "/a", "b//c/./", "/a/b/c" },
+		{ "/a", "/b", "/b" },
+		{ "/", "", "/" },
+		{ "/a", "../b", "/a/../b" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -26,8 +29,9 @@ static void joins_and_splits(void)
 static void foreign_text_is_inert(void)
 {
 	const char *const cases[][2] = {
-		{ "caf\xc3\xa9", "caf\xc3\xa9" }, { "\x1b[2J\n", "\\x1b[2J\\x0a" }, { "\xc2\x9b", "\\xc2\\x9b" },
-		{ "\xc0\xaf", "\\xc0\\xaf" },     { "\xe2\x80\x8f", "\\xe2\\x80\\x8f" }, { "\xe2\x82", "\\xe2\\x82" },
+		{ "caf\xc3\xa9", "caf\xc3\xa9" },      { "\x1b[2J\n", "\\x1b[2J\\x0a" },
+		{ "\xc2\x9b", "\\xc2\\x9b" },          { "\xc0\xaf", "\\xc0\\xaf" },
+		{ "\xe2\x80\x8f", "\\xe2\\x80\\x8f" }, { "\xe2\x82", "\\xe2\\x82" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -55,13 +59,18 @@ static struct path_rule rules[12];
 
 static void random_policy(struct policy *policy)
 {
-	static const enum path_kind kinds[] = { PATH_PRIVATE, PATH_READ,    PATH_WRITE,  PATH_WRITE,
-		                                PATH_HIDE,    PATH_PROTECT, PATH_UNHIDE, PATH_UNPROTECT };
+	static const enum path_kind kinds[] = { PATH_PRIVATE, PATH_READ,     PATH_WRITE,
+		                                PATH_WRITE,   PATH_HIDE,     PATH_PROTECT,
+		                                PATH_UNHIDE,  PATH_UNPROTECT };
 
 	for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
-		rules[i] = (struct path_rule){ kinds[random_below(ARRAY_LEN(kinds))], random_path(),
-			                       .from = { "test", 0, random_below(2) ? LAYER_FLAG : LAYER_DEFAULT } };
-		vec_push(&policy->view.places, (struct place){ &rules[i], rules[i].path, strlen(rules[i].path), S_IFDIR, .order = i });
+		rules[i] = (struct path_rule){
+			kinds[random_below(ARRAY_LEN(kinds))], random_path(),
+			.from = { "test", 0, random_below(2) ? LAYER_FLAG : LAYER_DEFAULT }
+		};
+		vec_push(&policy->view.places,
+		         (struct place){ &rules[i], rules[i].path, strlen(rules[i].path), S_IFDIR,
+		                         .order = i });
 	}
 	view_arrange(&policy->view, "/home");
 }
@@ -73,7 +82,9 @@ static enum access access_by_mounts(const struct fs_plan *plan, const char *path
 
 	vec_each(mount, &plan->mounts)
 		if (path_below(mount->path, path))
-			access = mount->op == MOUNT_HIDE ? ACCESS_HIDDEN : mount->writable ? ACCESS_WRITE : ACCESS_READ;
+			access = mount->op == MOUNT_HIDE ? ACCESS_HIDDEN
+			         : mount->writable       ? ACCESS_WRITE
+			                                 : ACCESS_READ;
 	return access;
 }
 
@@ -83,7 +94,8 @@ static void check_path(const struct policy *policy, const struct fs_plan *plan, 
 
 	CHECK(access_by_mounts(plan, path) == verdict.access);
 	for (const struct path_rule *rule = rules; rule < rules + ARRAY_LEN(rules); rule++) {
-		bool binding = verdict.host && rule->from.layer == LAYER_FLAG && path_below(rule->path, path);
+		bool binding = verdict.host && rule->from.layer == LAYER_FLAG &&
+		               path_below(rule->path, path);
 
 		CHECK(!binding || rule->kind != PATH_HIDE || verdict.access == ACCESS_HIDDEN);
 		CHECK(!binding || rule->kind != PATH_PROTECT || verdict.access != ACCESS_WRITE);
