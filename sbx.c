@@ -64,6 +64,18 @@ static const struct command *find_command(const char *word)
 	return NULL;
 }
 
+/* "sbx -p x explain" is more likely a slip than a program called explain. */
+static void refuse_late_subcommand(const struct invocation *invocation)
+{
+	const char *word = invocation->rest[0];
+
+	if (word && !streq(invocation->rest[-1], "--") && !option_value(invocation, "command") &&
+	    find_command(word))
+		die("a subcommand comes before its options: 'sbx %s [OPTIONS]'; to run a program "
+		    "of that name, put -- before it",
+		    word);
+}
+
 int main(int argc, char **argv)
 {
 	const struct command *named = argc > 1 ? find_command(argv[1]) : NULL;
@@ -79,6 +91,8 @@ int main(int argc, char **argv)
 		print_completions(argv + 2);
 	} else {
 		parse_invocation(&invocation, argv + (argc > 0) + (named != NULL));
+		if (!named)
+			refuse_late_subcommand(&invocation);
 		status = invocation.command->main(&invocation);
 	}
 	if (fflush(stdout) != 0 || ferror(stdout))

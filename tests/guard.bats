@@ -399,6 +399,6 @@ no_alarm() {
 
 @test "writing settings back is bounded" {
 	run -0 sbx -c 'f=$(readlink .git/config); { cat $f; echo "[branch \"x\"]"; seq -f description=%g 3000; } >$f.n; mv $f.n $f'
-	says 'too large'
+	says 'was not kept'
 	run -1 git config branch.x.description
 }

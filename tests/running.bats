@@ -21,6 +21,8 @@ load common
 	chmod +x bin/doctor
 	[ "$(PATH=$WORK/bin:$PATH sbx -- doctor)" = mine ]
 	[ "$(PATH=$WORK/bin:$PATH sbx run doctor)" = mine ]
+	run -125 sbx -q doctor
+	says 'comes before its options'
 	run -125 sbx exec true
 	says "'exec' is reserved"
 }

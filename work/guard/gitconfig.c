@@ -278,7 +278,7 @@ static void end(const struct guard *guard, struct copy *copy)
 	vec_each(key, &keys) {
 		if (!may_keep(&host, &inside, *key))
 			explain_dropped(copy, &inside, *key,
-			                "since it would act outside the sandbox or is too large");
+			                "since only a few harmless ones are written back");
 		else if (stuck || (stuck = !write_back(copy->mount->path, &inside, *key)))
 			explain_dropped(copy, &inside, *key,
 			                "since the config could not be written");
