@@ -42,15 +42,23 @@ play() { python3 "$SOURCE/tests/support/terminal.py"; }
 }
 
 @test "Ctrl-Z then fg" {
+	# It reads only once continued, or it might take what is typed for the shell.
+	cat >resumed.py <<-'EOF'
+		import signal
+		signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
+		print("up", flush=True)
+		signal.sigwait([signal.SIGCONT])
+		print("read", input("continued: "))
+	EOF
 	for launcher in sbx ./scripted; do
 		play <<-EOF
-			type $launcher -c 'echo up \$((1+1)); read -r x; echo "read \$x"'
-			see up 2
+			type $launcher python3 resumed.py
+			see up
 			key Z
 			see Stopped
 			ready
 			type fg
-			see read -r x
+			see continued:
 			type hello
 			see read hello
 			ready
