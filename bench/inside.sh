@@ -5,7 +5,7 @@ git config --global user.name Bench
 git config --global user.email bench@example.test
 git config --global gc.auto 0
 mkdir build tree
-for i in {1..12}; do
+for i in {1..3}; do
 	printf '#include <stdio.h>\n#include <stdlib.h>\n' >"build/$i.c"
 	seq -f 'int f%g(int x) { while (x > 9) x = printf("", x) ^ rand(); return x; }' 150 >>"build/$i.c"
 done
