@@ -17,7 +17,7 @@ enum message_type {
 	MESSAGE_READY, /* carries the descriptors below; without mounts, the broker's listener if
 	                  any */
 	MESSAGE_EXEC_FAILED, /* with errno */
-	MESSAGE_STOPPED,     /* by this signal */
+	MESSAGE_STOPPED,     /* the signal, plus NSIG for each SIGCONT that init has been told of */
 	MESSAGE_CONTINUED,
 	MESSAGE_EXITED, /* with this wait() status, and nothing else is left running */
 };
@@ -28,6 +28,8 @@ enum {
 	READY_MOUNTS,
 	READY_FDS
 };
+
+#define CONTINUES_MAX 65536
 
 struct message {
 	enum message_type type;

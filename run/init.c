@@ -21,6 +21,8 @@ struct init {
 	int signals;
 	pid_t command;
 	sigset_t witnessed;
+	int stopped_by; /* 0 while the command runs */
+	int continues;  /* how many times the supervisor has passed on SIGCONT */
 };
 
 static void wipe(char **list)
@@ -120,7 +122,14 @@ static NORETURN void finish(const struct init *init, int status)
 	_exit(0);
 }
 
-static void reap(const struct init *init)
+static void report_stop(const struct init *init)
+{
+	if (init->stopped_by)
+		channel_send(init->launch->channel, MESSAGE_STOPPED,
+		             init->stopped_by + NSIG * init->continues);
+}
+
+static void reap(struct init *init)
 {
 	int status;
 	pid_t pid;
@@ -128,8 +137,9 @@ static void reap(const struct init *init)
 	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
 		if (pid != init->command)
 			continue;
+		init->stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
 		if (WIFSTOPPED(status))
-			channel_send(init->launch->channel, MESSAGE_STOPPED, WSTOPSIG(status));
+			report_stop(init);
 		else if (WIFCONTINUED(status))
 			channel_send(init->launch->channel, MESSAGE_CONTINUED, 0);
 		else
@@ -155,6 +165,19 @@ static pid_t own_group(const struct init *init)
 	return group > 1 && group != getpgrp() ? group : 0;
 }
 
+/* The kernel drops a pending stop at a SIGCONT, and the other way round. */
+static int opposite(int signal)
+{
+	return signal == SIGCONT ? SIGTSTP : signal == SIGTSTP ? SIGCONT : 0;
+}
+
+static void witness(struct init *init, int signal)
+{
+	sigaddset(&init->witnessed, signal);
+	if (opposite(signal))
+		sigdelset(&init->witnessed, opposite(signal));
+}
+
 static void read_signals(struct init *init)
 {
 	struct signalfd_siginfo info;
@@ -162,7 +185,7 @@ static void read_signals(struct init *init)
 	while (read(init->signals, &info, sizeof(info)) == sizeof(info))
 		if (is_from_outside(init, (pid_t)info.ssi_pid) &&
 		    (info.ssi_code == SI_USER || info.ssi_code == SI_KERNEL))
-			sigaddset(&init->witnessed, (int)info.ssi_signo);
+			witness(init, (int)info.ssi_signo);
 }
 
 static void signal_group(const struct init *init, int signal)
@@ -175,12 +198,20 @@ static void signal_group(const struct init *init, int signal)
 static void pass_signal(struct init *init, int signal)
 {
 	bool to_group = sigismember(&init->witnessed, signal);
+	bool overtaken = opposite(signal) && sigismember(&init->witnessed, opposite(signal));
 
 	sigdelset(&init->witnessed, signal);
-	if (!to_group)
+	if (!to_group && !overtaken)
 		kill(init->command, signal);
-	else if (own_group(init))
+	else if (to_group && own_group(init))
 		signal_group(init, signal);
+	/* The supervisor now passes over earlier reports of a stop, so repeat one that still holds.
+	 */
+	if (signal == SIGCONT) {
+		init->continues = (init->continues + 1) % CONTINUES_MAX;
+		reap(init);
+		report_stop(init);
+	}
 }
 
 static void obey(struct init *init, struct message message)

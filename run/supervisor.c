@@ -13,6 +13,7 @@ static struct {
 	struct launch *launch;
 	int signals;
 	bool suspended_from_outside;
+	int continues; /* how many times SIGCONT was passed on */
 	bool ready, done;
 	void (*handlers[NSIG])(const struct signalfd_siginfo *);
 } self;
@@ -62,8 +63,10 @@ static void on_signals(UNUSED void *data)
 			continue;
 		if (signal == SIGTSTP || signal == SIGCONT)
 			self.suspended_from_outside = signal == SIGTSTP;
-		if (signal == SIGCONT)
+		if (signal == SIGCONT) {
+			self.continues = (self.continues + 1) % CONTINUES_MAX;
 			pass_foreground();
+		}
 		channel_send(self.launch->channel, MESSAGE_SIGNAL, signal);
 	}
 }
@@ -92,12 +95,15 @@ static bool stop_too(int signal, bool whole_group)
 	return stale || sigismember(&pending, SIGCONT);
 }
 
-static void on_stopped(int signal)
+static void on_stopped(int signal, int continues)
 {
 	const struct terminal *terminal = &self.launch->terminal;
 	bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
 
 	on_signals(NULL);
+	/* A quick `fg` can overtake the news of the stop that it undoes. */
+	if (continues != self.continues)
+		return;
 	/* With no terminal nobody would see the stop, and meanwhile nothing would be guarded. */
 	if (terminal->fd < 0 && !self.suspended_from_outside)
 		return;
@@ -153,7 +159,7 @@ static void on_message(UNUSED void *data)
 	} else if (message.type == MESSAGE_EXEC_FAILED) {
 		run->exec_error = message.value;
 	} else if (message.type == MESSAGE_STOPPED) {
-		on_stopped(message.value);
+		on_stopped(message.value % NSIG, message.value / NSIG);
 	} else if (message.type == MESSAGE_EXITED) {
 		self.launch->exited = self.done = true;
 		run->status = message.value;
