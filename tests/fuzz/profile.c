@@ -63,12 +63,13 @@ static void apply(const char *text, size_t len)
 	struct policy *policy = xcalloc(1, sizeof(*policy));
 	settings lines = { 0 };
 
+	policy->workspace = policy->cwd = "/workspace";
 	ini_read(text, len, (struct origin){ "fuzz.ini" }, &lines);
 	vec_each(line, &lines) {
 		size_t first = policy->settings.len;
 
 		REQUIRE(line->from.line > 0 && !strpbrk(line->value, "\r\n"));
-		setting_expand(line, "/workspace", &policy->settings);
+		setting_expand(line, policy->workspace, &policy->settings);
 		for (size_t i = first; i < policy->settings.len; i++) {
 			REQUIRE(!(line->key->traits & KEY_PATH) ||
 			        policy->settings.at[i].value[0] == '/');
