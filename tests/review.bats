@@ -229,6 +229,13 @@ load review/helpers
 	says '+a\x1b'
 	never_says planted
 	never_says $'\e'
+	mkdir "$HOME/bin" && ln -s "$WORK/bin/mypager" "$HOME/bin"
+	for pager in mypager "$WORK/bin/mypager -x"; do
+		run -0 env PATH="$HOME/bin:$PATH" PAGER="$pager" script -qec 'sbx review diff' /dev/null
+		says 'a sandbox could have written it'
+		says '+a\x1b'
+		never_says planted
+	done
 	run -0 sbx review diff
 	says $'+a\e]0;title'
 }

@@ -10,17 +10,13 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/search.h"
 #include "base/units.h"
 
 #define SECONDS_MAX 600
 #define OUTPUT_MAX ((size_t)1 << 30)
 #define MEMORY_MAX ((uint64_t)2 << 30)
 #define ERROR_MAX 500
-
-/* Any folder on the user's PATH may be some sandbox's workspace: think of .venv/bin. */
-#define SYSTEM_PATH                                                                                \
-	"/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/run/current-system/profile/bin:" \
-	"/nix/var/nix/profiles/default/bin:/home/linuxbrew/.linuxbrew/bin"
 
 /* Keys that name a program under a name of the config's choosing, so they must be looked up. */
 #define PROGRAM_KEYS                                                                               \
@@ -121,12 +117,8 @@ static const char *find_git(void)
 	static char *found;
 	auto_free char *dirs = xasprintf(SYSTEM_PATH ":%s/.nix-profile/bin", home_dir());
 
-	for (char *rest = dirs, *dir; !found && (dir = strsep(&rest, ":"));) {
-		auto_free char *path = path_join(dir, "git");
-
-		if (access(path, X_OK) == 0)
-			found = xstrdup(path);
-	}
+	if (!found)
+		found = search_program(dirs, "git");
 	return found;
 }
 

@@ -4,42 +4,54 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/search.h"
 
 static pid_t pager;
 
-/* The system's folders first, and nothing from the workspace: think of its virtual environment. */
-static char *safe_search_path(const struct review *review)
+/* Think of the workspace's virtual environment, and of a link to it from ~/.local/bin. */
+static bool is_held(const void *data, const char *path)
 {
-	const char *value = getenv("PATH");
-	auto_free char *copy = xstrdup(value ? value : "");
-	struct buf out = { 0 };
+	const struct review *review = data;
 
-	buf_puts(&out, "/usr/local/bin:/usr/bin:/bin");
-	for (char *rest = copy, *dir; (dir = strsep(&rest, ":"));) {
-		auto_free char *real = dir[0] == '/' ? path_real(dir) : NULL;
-		bool safe = real != NULL;
+	vec_each(layer, &review->layers)
+		if (path_leads_through(layer->path, path))
+			return true;
+	return false;
+}
 
-		vec_each(layer, &review->layers)
-			safe = safe && !path_below(layer->path, real) &&
-			       !path_below(layer->path, dir);
-		if (safe)
-			buf_printf(&out, ":%s", dir);
-	}
-	return buf_take(&out);
+static bool is_safe(const struct review *review, const char *dirs, const char *command)
+{
+	const char *start = command + strspn(command, " \t");
+	auto_free char *word = xstrndup(start, strcspn(start, " \t"));
+	auto_free char *program = skip_prefix(word, "~/") ? path_join(home_dir(), word + 2)
+	                          : strchr(word, '/')     ? path_join("/", word)
+	                                                  : search_program(dirs, word);
+
+	if (!program || !is_held(review, program))
+		return true;
+	say("the pager '%s' is not used, since a sandbox could have written it", program);
+	return false;
 }
 
 static NORETURN void become_pager(const struct review *review, const char *command, int input)
 {
+	auto_free char *own = search_path(is_held, review);
+	auto_free char *dirs = xasprintf(SYSTEM_PATH ":%s", own);
+	auto_free char *less = command ? NULL : search_program(dirs, "less");
+
+	if (less)
+		command = "less -R";
+
 	/* Without the pager the output must still appear. */
 	auto_free char *script =
-		command ? xasprintf("%s\n[ $? != 127 ] || exec cat", command)
-			: xstrdup("command -v less >/dev/null && exec less -R; exec cat");
-
+		xasprintf("%s\n[ $? != 127 ] || command -p cat",
+	                  command && is_safe(review, dirs, command) ? command : "command -p cat");
 	if (dup2(input, STDIN_FILENO) >= 0 && chdir("/") == 0 && setenv("LESS", "FRX", 0) == 0 &&
-	    setenv("PATH", safe_search_path(review), 1) == 0)
+	    setenv("PATH", dirs, 1) == 0)
 		execl("/bin/sh", "sh", "-c", script, (char *)NULL);
 	die_errno("cannot start the pager");
 }
