@@ -43,9 +43,10 @@ struct site {
 
 /* Pure. Dies if a rule would need a placeholder on the host. */
 void fs_plan(const struct policy *policy, struct fs_plan *plan);
-/* In init, with its capabilities: build the plan and make it the root. Dies on failure. */
-struct site fs_enter(const struct policy *policy, const struct fs_plan *plan);
-/* In init, after fs_enter(): add the Landlock rules that mirror the mounts. */
-void fs_mirror(const struct fs_plan *plan, int ruleset);
+/*
+ * In init, with its capabilities: build the plan and make it the root. Unless `ruleset` is -1, it
+ * gets the Landlock rules that mirror the mounts. Dies on failure.
+ */
+struct site fs_enter(const struct policy *policy, const struct fs_plan *plan, int ruleset);
 /* The MAY_* rights that Landlock gives a mount. */
 unsigned mount_rights(const struct mount *mount);

@@ -114,12 +114,23 @@ static void make_link(const struct site *site, const struct link *link)
 		die_errno("cannot make the symlink '%s' in the sandbox", link->path);
 }
 
-static void build(const struct site *site, const struct fs_plan *plan)
+/* The rule is made from the very tree that was mounted, so no path is looked up twice. */
+static bool apply(const struct site *site, const struct mount *mount, int ruleset)
+{
+	bool is_root = streq(mount->path, "/");
+	auto_close int tree = is_root ? -1 : mount_apply(site, mount);
+
+	if (!is_root && tree < 0)
+		return false;
+	if (ruleset >= 0 && mount_rights(mount))
+		landlock_allow(ruleset, is_root ? site->root : tree, mount_rights(mount));
+	return true;
+}
+
+static void build(const struct site *site, const struct fs_plan *plan, int ruleset)
 {
 	vec_each(mount, &plan->mounts) {
-		bool placed = streq(mount->path, "/") || mount->op == MOUNT_PROC;
-
-		if (!placed && !mount_apply(site, mount) && !may_vanish(mount))
+		if (mount->op != MOUNT_PROC && !apply(site, mount, ruleset) && !may_vanish(mount))
 			cannot_mount(mount);
 		if (mount->pins.len && !pin(site, mount, (size_t)(mount - plan->mounts.at)))
 			cannot_mount(mount);
@@ -128,7 +139,7 @@ static void build(const struct site *site, const struct fs_plan *plan)
 		make_link(site, link);
 }
 
-static void finish(const struct site *site, const struct fs_plan *plan)
+static void finish(const struct site *site, const struct fs_plan *plan, int ruleset)
 {
 	vec_each(mount, &plan->mounts) {
 		bool unsealed = (mount->op == MOUNT_PRIVATE && !mount->writable) ||
@@ -136,7 +147,7 @@ static void finish(const struct site *site, const struct fs_plan *plan)
 
 		if (unsealed && !tree_seal(site->root, mount->path + 1))
 			cannot_mount(mount);
-		if (mount->op == MOUNT_PROC && !mount_apply(site, mount))
+		if (mount->op == MOUNT_PROC && !apply(site, mount, ruleset))
 			cannot_mount(mount);
 	}
 }
@@ -154,7 +165,7 @@ static void enter_directory(const struct policy *policy)
 	die("cannot enter '%s' in the sandbox; 'sbx why read .' gives the reason", policy->cwd);
 }
 
-struct site fs_enter(const struct policy *policy, const struct fs_plan *plan)
+struct site fs_enter(const struct policy *policy, const struct fs_plan *plan, int ruleset)
 {
 	const struct mount *first = &plan->mounts.at[0];
 	bool host_root = streq(first->path, "/");
@@ -169,11 +180,13 @@ struct site fs_enter(const struct policy *policy, const struct fs_plan *plan)
 
 	struct site site = open_site(host_root ? first : NULL,
 	                             policy->limits[limit_on_tmp(policy->limits)].amount);
-	build(&site, plan);
+	if (ruleset >= 0)
+		landlock_allow(ruleset, site.root, MAY_LIST);
+	build(&site, plan, ruleset);
 	vec_each(mount, &plan->mounts)
 		if (mount->op == MOUNT_COPY && !fill_copy(&site, mount) && !may_vanish(mount))
 			cannot_mount(mount);
-	finish(&site, plan);
+	finish(&site, plan, ruleset);
 	if ((!host_root && !tree_seal(site.root, "")) || fchdir(site.root) < 0 ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || syscall(SYS_umount2, ".", DETACH) < 0)
 		die("cannot move into the sandbox's root: %s; run 'sbx doctor'", strerror(errno));
@@ -194,22 +207,4 @@ unsigned mount_rights(const struct mount *mount)
 		return MAY_READ | MAY_WRITE | MAY_CREATE;
 	/* Rights only add, so the mounts that take away have no rule. */
 	return mount->op == MOUNT_BIND || mount->op == MOUNT_FILE ? MAY_READ : 0;
-}
-
-static void allow_path(int ruleset, const char *path, unsigned rights)
-{
-	auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH, 0);
-
-	if (fd >= 0)
-		landlock_allow(ruleset, fd, rights);
-	else if (errno != ENOENT)
-		die_errno("cannot add the Landlock rule for '%s'", path);
-}
-
-void fs_mirror(const struct fs_plan *plan, int ruleset)
-{
-	allow_path(ruleset, "/", MAY_LIST);
-	vec_each(mount, &plan->mounts)
-		if (mount_rights(mount))
-			allow_path(ruleset, mount->path, mount_rights(mount));
 }

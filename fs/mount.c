@@ -212,11 +212,12 @@ static bool attach_at_new_point(int tree, int root, const struct mount *mount)
 	return syscall(SYS_move_mount, tree, "", at, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
-bool mount_apply(const struct site *site, const struct mount *mount)
+int mount_apply(const struct site *site, const struct mount *mount)
 {
 	auto_close int tree = make_tree(site, mount);
+	bool attached = mount->in_host || mount->op == MOUNT_PROTECT
+	                        ? tree_attach(tree, site->root, mount->path + 1)
+	                        : tree >= 0 && attach_at_new_point(tree, site->root, mount);
 
-	if (mount->in_host || mount->op == MOUNT_PROTECT)
-		return tree_attach(tree, site->root, mount->path + 1);
-	return tree >= 0 && attach_at_new_point(tree, site->root, mount);
+	return attached ? take_fd(&tree) : -1;
 }

@@ -18,7 +18,7 @@ bool tree_attach(int tree, int dir, const char *path);
 bool tree_seal(int dir, const char *path);
 
 /* False, with errno set, on failure. A private folder that `leads_on` is left writable. */
-bool mount_apply(const struct site *site, const struct mount *mount);
+int mount_apply(const struct site *site, const struct mount *mount);
 /* Whether something is mounted at `path` inside. Needs no capability. */
 bool mount_is_at(const struct site *site, const char *path);
 /* Fill the private copy of a MOUNT_COPY. Needs no capability. */

@@ -51,28 +51,30 @@ static char **take_arguments(const struct run *run)
 /* NOLINTBEGIN(*vfork*,*Vfork): the children make system calls only, and the copy of a fork is slow.
  */
 
-/* A group for a command that would not have led one. It outlives the process that founds it. */
-static pid_t found_group(void)
+/* The group outlives the process that founds it. */
+void init_found_group(struct launch *launch)
 {
-	pid_t founder = vfork();
+	if (launch->terminal.shared_group || launch->terminal.leader)
+		return;
 
+	pid_t founder = vfork();
 	if (founder == 0)
 		_exit(setpgid(0, 0) < 0);
 	if (founder < 0)
 		die_errno("cannot start the command");
-	return founder;
+	launch->group = founder;
 }
 
 static void start_command(struct init *init, char **argv)
 {
 	struct launch *launch = init->launch;
 	const struct terminal *terminal = &launch->terminal;
-	volatile pid_t group = terminal->shared_group || terminal->leader ? 0 : found_group();
+
 	static volatile int exec_error;
 
 	init->command = launch->run->inside ? fork() : vfork();
 	if (init->command == 0) {
-		if (!terminal->shared_group && setpgid(0, group) < 0)
+		if (!terminal->shared_group && setpgid(0, launch->group) < 0)
 			die_errno("cannot give the command a process group");
 		if (!terminal->shared_group && terminal->foreground)
 			tcsetpgrp(terminal->fd, getpgrp());
@@ -88,8 +90,8 @@ static void start_command(struct init *init, char **argv)
 	if (init->command < 0)
 		die_errno("cannot start the command");
 	/* After a fork, the group's founder may be reaped before the child has joined. */
-	if (launch->run->inside && group)
-		setpgid(init->command, group);
+	if (launch->run->inside && launch->group)
+		setpgid(init->command, launch->group);
 	if (exec_error)
 		channel_send(launch->channel, MESSAGE_EXEC_FAILED, exec_error);
 }

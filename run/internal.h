@@ -19,6 +19,7 @@ struct launch {
 	bool lingers; /* init outlasts the supervisor, and takes the namespaces down after it */
 	bool exited;  /* the command came to an end of its own */
 	int channel;  /* this process's end */
+	pid_t group;  /* the one that init founded, or 0 */
 	uid_t uid;
 	gid_t gid;
 };
@@ -31,6 +32,8 @@ void sandbox_start(struct launch *launch);
 /* Without namespaces: become the keeper, and return in its child, which is to be init. */
 void keeper_start(struct launch *launch, pid_t supervisor);
 void keeper_signal_all(pid_t keeper, int signal);
+/* Init: make a process group for a command that would not have led one. */
+void init_found_group(struct launch *launch);
 /* Init, once confined: start the command and look after it. */
 NORETURN void init_serve(struct launch *launch);
 /* The supervisor: relay signals and stops until init has gone. */

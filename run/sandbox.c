@@ -66,30 +66,25 @@ static void allow_reopening(int ruleset, int fd)
 		                       (mode == O_RDONLY ? 0 : MAY_WRITE));
 }
 
-static void enforce_landlock(const struct run *run)
+/* Returns -1 if there are to be no rules about files, since any would forbid a sandbox inside. */
+static int begin_ruleset(const struct run *run)
 {
-	/* Any rule about files forbids mounting, which a sandbox inside needs. */
-	if (run->policy->sandbox.nested) {
-		landlock_enforce_scopes();
-		return;
-	}
+	if (run->policy->sandbox.nested)
+		return -1;
 
 	int ruleset = landlock_new();
-	if (run->private_dir)
-		flat_mirror(run->policy, &run->plan, run->private_dir, ruleset);
-	else
-		fs_mirror(&run->plan, ruleset);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		allow_reopening(ruleset, fd);
 	vec_each(fd, &run->kept_fds)
 		allow_reopening(ruleset, *fd);
-	landlock_enforce(ruleset);
+	return ruleset;
 }
 
-static void close_the_rest(const struct launch *launch)
+static void close_the_rest(const struct launch *launch, int listener)
 {
 	VEC(int) keep = { 0 };
 
+	vec_push(&keep, listener);
 	vec_push(&keep, launch->channel);
 	vec_push(&keep, launch->terminal.fd);
 	vec_each(fd, &launch->run->kept_fds)
@@ -116,48 +111,67 @@ static unsigned filter_options(const struct launch *launch)
 	       (broker_is_needed(policy) ? SECCOMP_BROKERED : 0);
 }
 
-/* Returns the broker's listener, or -1. */
-static int confine(const struct launch *launch)
+/* The layers that need no mounts. They bind the calling thread. Returns the broker's listener. */
+static int confine_thread(const struct launch *launch)
 {
 	/* Init is a copy of the supervisor, so nothing inside may read or trace it. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		die_errno("cannot shield the sandbox's first process");
-	close_the_rest(launch);                         /* among them the way into the workshop */
-	caps_drop();                                    /* mounting needed them */
-	enforce_landlock(launch->run);                  /* forbids further mounts */
-	return seccomp_enforce(filter_options(launch)); /* last, so set-up needs no exceptions */
+	caps_drop();
+	return seccomp_enforce(filter_options(launch));
 }
+
+static void confine_files(const struct launch *launch, int ruleset, int listener)
+{
+	if (ruleset >= 0)
+		landlock_enforce(ruleset);
+	else
+		landlock_enforce_scopes();
+	close_the_rest(launch, listener); /* among them the way into the workshop */
+}
+
+struct mounter {
+	const struct launch *launch;
+	int ruleset;
+};
 
 static void *build_mounts(void *data)
 {
-	const struct launch *launch = data;
+	struct mounter *mounter = data;
+	const struct run *run = mounter->launch->run;
 
-	report_ready(launch, fs_enter(launch->run->policy, &launch->run->plan));
+	mounter->ruleset = begin_ruleset(run);
+	report_ready(mounter->launch, fs_enter(run->policy, &run->plan, mounter->ruleset));
 	return NULL;
 }
 
+/*
+ * The mounts take as long as all the rest, so a second thread makes them. Capabilities, the filter
+ * and the network namespace belong to a thread, and only this one is left when the command starts.
+ */
 static NORETURN void build(struct launch *launch)
 {
+	struct mounter mounter = { launch };
 	struct run *run = launch->run;
-	pthread_t mounter;
+	pthread_t thread;
 
 	/* If the supervisor has died already, init finds the channel closed instead. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		die_errno("cannot tie the sandbox to sbx");
 	if (!map_user(launch->uid, launch->gid))
 		die_errno("cannot map your user into the namespace");
-
-	/* The network namespace takes as long as the mounts, so the two are made side by side. */
 	mallopt(M_ARENA_MAX, 1);
-	errno = pthread_create(&mounter, NULL, build_mounts, launch);
+	errno = pthread_create(&thread, NULL, build_mounts, &mounter);
 	if (errno)
 		die_errno("cannot start a thread");
+
 	if (run->policy->net.mode != NET_HOST && unshare(CLONE_NEWNET) < 0)
 		die_errno("cannot create the network namespace");
-	each_part(run, setup);
-	pthread_join(mounter, NULL);
-
-	confine(launch);
+	each_part(run, setup);  /* the last to need capabilities */
+	confine_thread(launch); /* drops them, and loads the filter */
+	init_found_group(launch);
+	pthread_join(thread, NULL);
+	confine_files(launch, mounter.ruleset, -1); /* Landlock, with a rule for each mount */
 	init_serve(launch);
 }
 
@@ -171,7 +185,11 @@ static NORETURN void build_flat(struct launch *launch, pid_t supervisor)
 	                                                 : policy->workspace) < 0)
 		die_errno("cannot enter the workspace");
 
-	int listener = confine(launch);
+	int listener = confine_thread(launch), ruleset = begin_ruleset(launch->run);
+	if (ruleset >= 0)
+		flat_mirror(policy, &launch->run->plan, launch->run->private_dir, ruleset);
+	confine_files(launch, ruleset, listener);
+	init_found_group(launch);
 	if (!send_fds(launch->channel, &(struct message){ MESSAGE_READY }, sizeof(struct message),
 	              &listener, listener >= 0))
 		die_errno("cannot reach the supervisor");
@@ -199,4 +217,6 @@ void sandbox_start(struct launch *launch)
 	if (pid == 0)
 		build(launch);
 	launch->run->init = pid;
+	/* If the two share a core, init goes first: the command waits for it. */
+	sched_yield();
 }

@@ -49,7 +49,7 @@ static struct {
 	size_t printed;
 	int64_t next_sweep;
 	bool unsure; /* something could change without a watch firing */
-	bool active, failed;
+	bool active, mounted, failed;
 } self;
 
 static void sweep(void *data);
@@ -162,7 +162,8 @@ static bool mount_from_outside(const struct run *run, const struct mount *mount)
 	if (helper == 0) {
 		int users = ioctl(run->mounts, NS_GET_USERNS);
 		bool done = users >= 0 && setns(users, CLONE_NEWUSER) == 0 &&
-		            setns(run->mounts, CLONE_NEWNS) == 0 && mount_apply(&run->site, mount);
+		            setns(run->mounts, CLONE_NEWNS) == 0 &&
+		            mount_apply(&run->site, mount) >= 0;
 
 		_exit(done ? 0 : errno);
 	}
@@ -211,7 +212,7 @@ static void check(struct item *item)
 		item->expected = false;
 	item->absent_since = 0;
 
-	if (item->expected && mount_is_at(&guard->run->site, item->mount.path))
+	if (item->expected && (!self.mounted || mount_is_at(&guard->run->site, item->mount.path)))
 		return;
 	if (protects && (!item->expected || S_ISLNK(st.st_mode)))
 		judge_path(guard, item->mount.path, 0);
@@ -288,16 +289,22 @@ static void supervise(struct run *run)
 		    (place->rule->kind == PATH_HIDE || place->rule->kind == PATH_PROTECT))
 			add_missing(place);
 	marker_begin(&self.guard);
+	sweep(NULL);
 }
 
+/* A file that was replaced between its mount and its watch has lost the one and not fired the
+ * other. */
 static void ready(UNUSED struct run *run)
 {
 	if (!self.active)
 		return;
+	self.mounted = true;
 	vec_each(item, &self.items)
 		if (item->mount.op == MOUNT_COPY)
 			config_begin(&self.guard, &item->mount);
-	sweep(NULL);
+	vec_each(item, &self.items)
+		if (item->expected && !mount_is_at(&run->site, item->mount.path))
+			check(item);
 }
 
 static void finish(struct run *run)
