@@ -11,14 +11,45 @@ static bool is_host(const struct place *place)
 	return place && place->rule->kind >= PATH_READ && place->rule->kind <= PATH_DEVICE;
 }
 
-static bool covers(const struct place *place, const char *path, size_t len)
+static bool contains(const struct place *place, const char *path, size_t len)
 {
-	if (place->len > len || place->link)
-		return false;
-	if (place->len > 1 && path[place->len] != '/' && path[place->len] != '\0')
-		return false;
-	return place->path[place->len - 1] == path[place->len - 1] &&
+	return place->len <= len &&
+	       (place->len == 1 || path[place->len] == '/' || path[place->len] == '\0') &&
 	       !memcmp(place->path, path, place->len);
+}
+
+/* Most paths start alike, so their common start is passed a word at a time. */
+static int compare(const struct place *place, const char *path, size_t len)
+{
+	size_t shorter = place->len < len ? place->len : len, same = 0;
+
+	while (same + 8 <= shorter && !memcmp(place->path + same, path + same, 8))
+		same += 8;
+	return path_compare(place->path + same, path + same);
+}
+
+/* From the place before `end` outwards, the first that contains the path, in the form of `outer`.
+ */
+static size_t innermost(const struct view *view, size_t end, const char *path, size_t len)
+{
+	while (end && !contains(&view->places.at[end - 1], path, len))
+		end = view->places.at[end - 1].outer;
+	return end;
+}
+
+static size_t find_place(const struct view *view, const char *path)
+{
+	size_t len = strlen(path), low = 0, high = view->places.len;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare(&view->places.at[middle], path, len) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return innermost(view, low, path, len);
 }
 
 static enum access access_of(const struct place *base)
@@ -75,24 +106,39 @@ static void restrict_by(struct restriction *state, const struct place *place, bo
 	}
 }
 
+struct findings {
+	struct restriction hide, protect;
+	const struct place *base;
+};
+
+/* Outermost first. PLACES_MAX bounds the depth. */
+static void consult(const struct view *view, size_t inner, struct findings *found)
+{
+	if (!inner)
+		return;
+
+	const struct place *place = &view->places.at[inner - 1];
+	enum path_kind kind = place->rule->kind;
+
+	consult(view, place->outer, found);
+	if (place->link)
+		return;
+	if (kind == PATH_HIDE || kind == PATH_UNHIDE)
+		restrict_by(&found->hide, place, kind == PATH_UNHIDE);
+	else if (kind == PATH_PROTECT || kind == PATH_UNPROTECT)
+		restrict_by(&found->protect, place, kind == PATH_UNPROTECT);
+	else if (replaces(place, found->base))
+		found->base = place;
+}
+
 struct verdict view_decide(const struct view *view, const char *path)
 {
-	struct restriction hide = { 0 }, protect = { 0 };
-	struct verdict verdict = { 0 };
-	size_t len = strlen(path);
+	struct findings found = { 0 };
 
-	vec_each(place, &view->places) {
-		if (!covers(place, path, len))
-			continue;
+	consult(view, find_place(view, path), &found);
 
-		enum path_kind kind = place->rule->kind;
-		if (kind == PATH_HIDE || kind == PATH_UNHIDE)
-			restrict_by(&hide, place, kind == PATH_UNHIDE);
-		else if (kind == PATH_PROTECT || kind == PATH_UNPROTECT)
-			restrict_by(&protect, place, kind == PATH_UNPROTECT);
-		else if (replaces(place, verdict.base))
-			verdict.base = place;
-	}
+	struct restriction hide = found.hide, protect = found.protect;
+	struct verdict verdict = { .base = found.base };
 	verdict.hide = hide.firm ? hide.firm : hide.fallback;
 	verdict.protect = protect.firm ? protect.firm : protect.fallback;
 	verdict.by = verdict.base;
@@ -122,7 +168,7 @@ struct verdict view_decide(const struct view *view, const char *path)
 static int by_depth(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
-	int order = path_compare(a->path, b->path);
+	int order = compare(a, b->path, b->len);
 
 	if (!order)
 		order = (a->rule->kind > PATH_LEAD) - (b->rule->kind > PATH_LEAD);
@@ -141,6 +187,13 @@ static void drop_unused(struct view *view)
 		if (place->rule)
 			view->places.at[kept++] = *place;
 	view->places.len = kept;
+}
+
+static void link_outwards(struct view *view)
+{
+	vec_each(place, &view->places)
+		place->outer =
+			innermost(view, (size_t)(place - view->places.at), place->path, place->len);
 }
 
 /* A grant above the home shows the home too. */
@@ -163,14 +216,14 @@ static void uncover_home(struct view *view, const char *home)
  * A write to ../sibling must fail, not vanish with the private home. Dot folders stay writable,
  * since programs expect to keep their own files in ~/.config and ~/.local.
  */
-static void add_leads(struct view *view, const char *home)
+static bool add_leads(struct view *view, const char *home)
 {
 	static const struct path_rule lead = { .kind = PATH_LEAD,
 		                               .from.file = "only leads to a mount" };
 
-	for (size_t i = 0, count = view->places.len; i < count; i++) {
-		const struct place *place = &view->places.at[i];
+	strings leads = { 0 };
 
+	vec_each(place, &view->places) {
 		if (is_restriction(place) || place->rule->kind == PATH_SHARED)
 			continue;
 
@@ -182,10 +235,15 @@ static void add_leads(struct view *view, const char *home)
 		const char *rest = path_below(base->path, parent);
 		size_t len = (size_t)(rest - parent) + strcspn(rest, "/");
 		bool own = streq(base->path, "/run") && skip_prefix(rest, "sbx");
-		if (!own && (*rest != '.' || !streq(base->path, home)))
-			vec_push(&view->places,
-			         (struct place){ &lead, xstrndup(parent, len), len, S_IFDIR });
+		auto_free char *path = xstrndup(parent, len);
+		if (!own && (*rest != '.' || !streq(base->path, home)) &&
+		    !strings_contain(&leads, path))
+			vec_push(&leads, xstrdup(path));
 	}
+	vec_each(path, &leads)
+		vec_push(&view->places, (struct place){ &lead, *path, strlen(*path), S_IFDIR });
+	free(leads.at);
+	return leads.len > 0;
 }
 
 void view_arrange(struct view *view, const char *home)
@@ -194,9 +252,9 @@ void view_arrange(struct view *view, const char *home)
 	vec_sort(&view->places, by_depth);
 	uncover_home(view, home);
 	drop_unused(view);
-
-	size_t count = view->places.len;
-	add_leads(view, home);
-	if (view->places.len > count)
+	link_outwards(view);
+	if (add_leads(view, home)) {
 		vec_sort(&view->places, by_depth);
+		link_outwards(view);
+	}
 }

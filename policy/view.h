@@ -19,6 +19,8 @@ struct place {
 	bool missing; /* the host has nothing at `path`, where something else is to be shown */
 	bool unreachable; /* a restricted path behind a folder that cannot be searched */
 	size_t order;
+	size_t outer; /* one more than the index of the last place before it that contains it, or 0
+	               */
 	struct index_stamp tracked; /* of a hidden file: what git's index says of it */
 };
 
