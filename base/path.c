@@ -5,30 +5,31 @@
 
 #define LINKS_MAX 40 /* the kernel's own limit */
 
-static void append_parts(struct buf *out, const char *path)
+/* Returns the new end. */
+static char *append_parts(char *out, const char *path)
 {
 	while (*path) {
-		size_t len = strcspn(path, "/");
+		size_t len = (size_t)(strchrnul(path, '/') - path);
 
 		if (len > 1 || (len == 1 && *path != '.')) {
-			buf_putc(out, '/');
-			buf_add(out, path, len);
+			*out++ = '/';
+			out = mempcpy(out, path, len);
 		}
 		path += len + (path[len] == '/');
 	}
+	return out;
 }
 
 char *path_join(const char *base, const char *path)
 {
-	struct buf out = { 0 };
+	const char *start = path[0] == '/' ? "" : base;
+	char *joined = xreallocarray(NULL, strlen(start) + strlen(path) + 3, 1);
+	char *end = append_parts(append_parts(joined, start), path);
 
-	buf_reserve(&out, strlen(base) + strlen(path) + 2);
-	if (path[0] != '/')
-		append_parts(&out, base);
-	append_parts(&out, path);
-	if (!out.len)
-		buf_putc(&out, '/');
-	return buf_take(&out);
+	if (end == joined)
+		*end++ = '/';
+	*end = '\0';
+	return joined;
 }
 
 const char *path_name(const char *path)
@@ -74,30 +75,53 @@ static void drop_last_part(struct buf *path)
 		buf_truncate(path, (size_t)(path_name(path->data) - path->data) - 1);
 }
 
-/* Look at the last part of `real`. Returns its target if it is a link to follow. */
-static const char *inspect(struct resolved *result, const char *real)
+/* What is at a path that has no symlink before its last part. */
+struct entry {
+	mode_t mode;
+	int error;
+	char target[]; /* of a symlink */
+};
+
+static struct entry *look_up(const char *real)
 {
 	char target[PATH_MAX];
-	struct stat st;
+	struct stat st = { 0 };
+	bool found = path_exists(real, &st);
+	ssize_t len = S_ISLNK(st.st_mode) ? readlink(real, target, sizeof(target)) : 0;
+	int error = !found || note_trouble(len < 0) ? errno
+	            : S_ISLNK(st.st_mode) && !len   ? ELOOP
+	                                            : 0;
+	size_t size = error ? 0 : (size_t)len;
+	struct entry *entry = xreallocarray(NULL, 1, sizeof(*entry) + size + 1);
 
-	if (!path_exists(real, &st)) {
-		result->error = errno;
-		return NULL;
-	}
-	result->mode = st.st_mode & S_IFMT;
-	if (!S_ISLNK(st.st_mode))
-		return NULL;
-
-	ssize_t len = readlink(real, target, sizeof(target));
-	if (note_trouble(len < 0) || len <= 0 || result->links.len == LINKS_MAX) {
-		result->error = len < 0 ? errno : ELOOP;
-		return NULL;
-	}
-	struct link link = { xstrdup(real), xstrndup(target, (size_t)len) };
-	return vec_push(&result->links, link)->target;
+	*entry = (struct entry){ st.st_mode & S_IFMT, error };
+	*(char *)mempcpy(entry->target, target, size) = '\0';
+	return entry;
 }
 
-static struct resolved walk(const char *path)
+/* Look at the last part of `real`. Returns its target if it is a link to follow. */
+static const char *inspect(struct resolved *result, const char *real, struct strmap *seen)
+{
+	void **known = seen ? strmap_put(seen, real) : NULL;
+	auto_free struct entry *once = known ? NULL : look_up(real);
+
+	if (known && !*known)
+		*known = look_up(real);
+
+	const struct entry *entry = known ? *known : once;
+	result->mode = entry->mode;
+	result->error = entry->error;
+	if (entry->error || !S_ISLNK(entry->mode))
+		return NULL;
+	if (result->links.len == LINKS_MAX) {
+		result->error = ELOOP;
+		return NULL;
+	}
+	return vec_push(&result->links, (struct link){ xstrdup(real), xstrdup(entry->target) })
+	        ->target;
+}
+
+struct resolved path_resolve_among(struct strmap *seen, const char *path)
 {
 	struct resolved result = { .mode = S_IFDIR };
 	struct buf real = { 0 };
@@ -112,9 +136,10 @@ static struct resolved walk(const char *path)
 			drop_last_part(&real);
 			continue;
 		}
-		buf_printf(&real, "/%s", part);
+		buf_putc(&real, '/');
+		buf_puts(&real, part);
 
-		const char *target = result.error ? NULL : inspect(&result, real.data);
+		const char *target = result.error ? NULL : inspect(&result, real.data, seen);
 		if (!target)
 			continue;
 		drop_last_part(&real);
@@ -136,7 +161,7 @@ static struct resolved walk(const char *path)
 struct resolved path_resolve(const char *path)
 {
 	if (strstr(path, "/.."))
-		return walk(path);
+		return path_resolve_among(NULL, path);
 
 	/* Most paths have no link in them, which one call can tell. */
 	auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH, 0);
@@ -145,7 +170,7 @@ struct resolved path_resolve(const char *path)
 	if (fd < 0 && errno == ENOENT)
 		return (struct resolved){ .real = path_join("/", path), .error = ENOENT };
 	if (fd < 0 || fstat(fd, &st) < 0)
-		return walk(path);
+		return path_resolve_among(NULL, path);
 	return (struct resolved){ .real = path_join("/", path), .mode = st.st_mode & S_IFMT };
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/mem.h"
+#include "base/strmap.h"
 
 /* `path` if it is absolute, else `base`/`path`; without "." and empty parts. ".." stays. */
 NEVER_NULL char *path_join(const char *base, const char *path);
@@ -25,6 +26,8 @@ struct resolved {
 };
 
 struct resolved path_resolve(const char *path);
+/* The same for a batch of paths, which looks at each name once and notes it in `seen`. */
+struct resolved path_resolve_among(struct strmap *seen, const char *path);
 void resolved_free(struct resolved *resolved);
 #define auto_resolved __attribute__((cleanup(resolved_free)))
 /* The `real` of path_resolve(), which the caller frees. */

@@ -22,7 +22,9 @@ static char *expand_variables(const struct setting *setting, const char *text)
 {
 	auto_buf struct buf out = { 0 };
 
-	for (const char *start; !setting->literal && (start = strstr(text, "${"));) {
+	if (setting->literal || !strchr(text, '$'))
+		return xstrdup(text);
+	for (const char *start; (start = strstr(text, "${"));) {
 		buf_add(&out, text, (size_t)(start - text));
 		if (start > text && start[-1] == '$') {
 			text = start + 1;

@@ -38,6 +38,8 @@ static void cut_comment(char *value)
 {
 	bool item_start = true;
 
+	if (!strpbrk(value, "#;"))
+		return;
 	for (char *c = value; *c; c++) {
 		char *closing = item_start && is_quote(*c) ? strchr(c + 1, *c) : NULL;
 
@@ -114,7 +116,7 @@ static char *next_line(char *out, int size, void *stream)
 	reader->value = line + name_len + 1;
 	line[name_len] = '\0';
 	refuse_lookalikes(&reader->current.from, trim(line));
-	snprintf(out, (size_t)size, "%.100s=\n", line);
+	memcpy(mempcpy(out, line, strnlen(line, (size_t)size / 2)), "=\n", sizeof("=\n"));
 	return out;
 }
 

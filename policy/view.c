@@ -18,6 +18,7 @@ struct resolver {
 	struct policy *policy;
 	strings untrusted;          /* real directories whose symlinks a sandbox may have made */
 	struct listing listings[2]; /* of the workspace and the home */
+	struct strmap seen;         /* what has been looked up */
 	size_t done;                /* rules resolved so far */
 };
 
@@ -33,7 +34,7 @@ static struct place *add_place(struct view *view, const struct path_rule *rule, 
 }
 
 /* Only for the defaults: a name can exist and not be listed, as with an automounter. */
-static struct resolved resolve_path(const struct resolver *resolver, const struct path_rule *rule,
+static struct resolved resolve_path(struct resolver *resolver, const struct path_rule *rule,
                                     const char *path)
 {
 	for (size_t i = 0; rule->from.layer == LAYER_DEFAULT && rule->from.line &&
@@ -44,7 +45,7 @@ static struct resolved resolve_path(const struct resolver *resolver, const struc
 		if (real)
 			return (struct resolved){ .real = real, .error = ENOENT };
 	}
-	return path_resolve(path);
+	return path_resolve_among(&resolver->seen, path);
 }
 
 static void add_links(struct view *view, const struct resolved *found)
@@ -139,12 +140,13 @@ static void resolve_store(struct resolver *resolver, const struct path_rule *rul
 {
 	struct policy *policy = resolver->policy;
 	auto_free char *parent = path_parent(rule->path);
-	auto_resolved struct resolved whole = path_resolve(rule->path);
+	auto_resolved struct resolved whole = path_resolve_among(&resolver->seen, rule->path);
 	/* A link from the home into a workspace of dotfiles must not cover the workspace's files.
 	 */
 	bool at_name = rule->kind == PATH_SHARED || (path_below(policy->workspace, whole.real) &&
 	                                             !path_below(policy->workspace, rule->path));
-	auto_resolved struct resolved found = path_resolve(at_name ? parent : rule->path);
+	auto_resolved struct resolved found =
+		path_resolve_among(&resolver->seen, at_name ? parent : rule->path);
 	auto_free char *path = path_join(found.real, at_name ? path_name(rule->path) : "");
 
 	if (found.error == EACCES)
@@ -222,7 +224,7 @@ static void resolve_rule(struct resolver *resolver, const struct path_rule *rule
 		resolve_store(resolver, rule);
 	} else if (rule->kind == PATH_FILE) {
 		auto_free char *parent = path_parent(rule->path);
-		auto_resolved struct resolved found = path_resolve(parent);
+		auto_resolved struct resolved found = path_resolve_among(&resolver->seen, parent);
 		auto_free char *path = path_join(found.real, path_name(rule->path));
 
 		add_links(view, &found);
