@@ -159,8 +159,13 @@ void fs_plan(const struct policy *policy, struct fs_plan *plan)
 		if (view->held && mount.writable && wanted.base->rule->kind == PATH_WRITE)
 			mount.op = MOUNT_OVERLAY;
 		require_mount_point(&mount, wanted.base);
-		if (levels.len)
-			plan->mounts.at[above.index].leads_on = true;
+		mount.sheltered = true;
+		if (levels.len) {
+			struct mount *outer = &plan->mounts.at[above.index];
+
+			outer->leads_on = true;
+			mount.sheltered = outer->sheltered && outer->op == MOUNT_PRIVATE;
+		}
 		if (changeable) {
 			auto_free char *parent = path_parent(place->path);
 

@@ -22,8 +22,10 @@ struct mount {
 	const char *source;
 	mode_t mode; /* the file type */
 	bool writable;
-	bool in_host;  /* `path` is in a directory of the host's, where nothing may be created */
-	bool leads_on; /* there are mounts beneath it */
+	bool in_host;   /* `path` is in a directory of the host's, where nothing may be created */
+	bool sheltered; /* only this run's private folders lie above it, so no one can plant a link
+	                 */
+	bool leads_on;  /* there are mounts beneath it */
 	struct index_stamp tracked; /* what a stand-in must look like to git */
 	const struct path_rule *rule;
 	const struct overlay *overlay; /* set by the review's part of the run */

@@ -93,10 +93,8 @@ static bool may_vanish(const struct mount *mount)
 	                           (mount->rule->kind >= PATH_HIDE && mount->op != MOUNT_BIND));
 }
 
-static void make_link(const struct site *site, const struct link *link)
+static void make_link(int dir, const struct link *link)
 {
-	auto_free char *parent = path_parent(link->path);
-	auto_close int dir = mkdirs_beneath(site->root, parent + 1, 0755);
 	const char *name = path_name(link->path);
 	char old[PATH_MAX];
 
@@ -112,6 +110,24 @@ static void make_link(const struct site *site, const struct link *link)
 	    (unlinkat(dir, name, 0) < 0 || symlinkat(link->target, dir, name) < 0) &&
 	    errno != EEXIST && errno != ENOENT)
 		die_errno("cannot make the symlink '%s' in the sandbox", link->path);
+}
+
+static void make_links(const struct site *site, const struct fs_plan *plan)
+{
+	auto_free char *open = NULL;
+	auto_close int dir = -1;
+
+	vec_each(link, &plan->links) {
+		char *parent = path_parent(link->path);
+
+		if (!open || !streq(open, parent)) {
+			close_fd(&dir);
+			dir = mkdirs_beneath(site->root, parent + 1, 0755);
+		}
+		free(open);
+		open = parent;
+		make_link(dir, link);
+	}
 }
 
 /* The rule is made from the very tree that was mounted, so no path is looked up twice. */
@@ -135,8 +151,7 @@ static void build(const struct site *site, const struct fs_plan *plan, int rules
 		if (mount->pins.len && !pin(site, mount, (size_t)(mount - plan->mounts.at)))
 			cannot_mount(mount);
 	}
-	vec_each(link, &plan->links)
-		make_link(site, link);
+	make_links(site, plan);
 }
 
 static void finish(const struct site *site, const struct fs_plan *plan, int ruleset)

@@ -20,12 +20,12 @@ static bool set_attributes(int tree, uint64_t attributes, unsigned flags)
 	       0;
 }
 
-static int clone_fd(int fd, uint64_t attributes)
+/* Follows no symlink at the end of `name`, so that must be a single name, or "" for `dir`. */
+static int clone_at(int dir, const char *name, uint64_t attributes)
 {
-	auto_close int tree = fd < 0 ? -1
-	                             : (int)syscall(SYS_open_tree, fd, "",
-	                                            OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC |
-	                                                    AT_EMPTY_PATH | AT_RECURSIVE);
+	unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE |
+	                 AT_SYMLINK_NOFOLLOW;
+	auto_close int tree = dir < 0 ? -1 : (int)syscall(SYS_open_tree, dir, name, flags);
 
 	if (tree < 0 || (attributes && !set_attributes(tree, attributes, AT_RECURSIVE)))
 		return -1;
@@ -36,7 +36,7 @@ int tree_clone(int dir, const char *path, uint64_t attributes)
 {
 	auto_close int fd = open_beneath(dir, path, O_PATH, 0);
 
-	return clone_fd(fd, attributes);
+	return clone_at(fd, "", attributes);
 }
 
 int tree_new(const char *type, const char *const *options, unsigned attributes)
@@ -95,7 +95,7 @@ static int make_directory(const struct site *site, mode_t mode, uint64_t attribu
 
 	if (mkdirat(site->workshop, name, mode) < 0)
 		return -1;
-	return tree_clone(site->workshop, name, attributes);
+	return clone_at(site->workshop, name, attributes);
 }
 
 static int make_file(const struct site *site, const struct path_rule *rule)
@@ -106,7 +106,7 @@ static int make_file(const struct site *site, const struct path_rule *rule)
 
 	if (fd < 0 || !write_all(fd, content, rule->bytes ? rule->bytes->len : strlen(content)))
 		return -1;
-	return clone_fd(fd, MOUNT_ATTR_RDONLY);
+	return clone_at(fd, "", MOUNT_ATTR_RDONLY);
 }
 
 /*
@@ -128,7 +128,7 @@ static int make_stand_in(const struct site *site, const struct mount *mount)
 	                                 stamp->mode & S_IXUSR);
 	if (fd < 0 || ftruncate(fd, stamp->size) < 0 || futimens(fd, times) < 0)
 		return -1;
-	return clone_fd(fd, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOEXEC);
+	return clone_at(fd, "", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOEXEC);
 }
 
 bool mount_write_copy(const struct site *site, const struct mount *mount, const struct buf *content)
@@ -146,11 +146,10 @@ bool mount_write_copy(const struct site *site, const struct mount *mount, const 
 static int make_link_to_copy(const struct site *site, const struct mount *mount)
 {
 	const char *name = fresh_name();
-	auto_close int link = symlinkat(mount->source, site->workshop, name) < 0
-	                              ? -1
-	                              : open_beneath(site->workshop, name, O_PATH | O_NOFOLLOW, 0);
 
-	return clone_fd(link, MOUNT_ATTR_RDONLY);
+	if (symlinkat(mount->source, site->workshop, name) < 0)
+		return -1;
+	return clone_at(site->workshop, name, MOUNT_ATTR_RDONLY);
 }
 
 static int make_tree(const struct site *site, const struct mount *mount)
@@ -197,19 +196,32 @@ static int make_tree(const struct site *site, const struct mount *mount)
 	return -1;
 }
 
-/* One name in a directory that is held open, so the kernel has no symlink to follow. */
+static bool make_node(int dir, const char *path, bool folder)
+{
+	return (folder ? mkdirat(dir, path, 0755) : mknodat(dir, path, S_IFREG | 0444, 0)) == 0 ||
+	       errno == EEXIST;
+}
+
+/* Makes the folders above `path` too, and would follow a symlink among them. */
+static bool make_point(int dir, const char *path, bool folder)
+{
+	if (make_node(dir, path, folder))
+		return true;
+
+	auto_free char *parent = errno == ENOENT && strchr(path, '/') ? path_parent(path) : NULL;
+	return parent && make_point(dir, parent, true) && make_node(dir, path, folder);
+}
+
+/* Where a symlink could be planted, the kernel gets one name in a directory that is held open. */
 static bool attach_at_new_point(int tree, int root, const struct mount *mount)
 {
 	auto_free char *parent = path_parent(mount->path);
-	auto_close int dir = parent[1] ? mkdirs_beneath(root, parent + 1, 0755) : -1;
-	int at = parent[1] ? dir : root;
-	const char *name = path_name(mount->path);
+	auto_close int dir = mount->sheltered ? -1 : mkdirs_beneath(root, parent + 1, 0755);
+	int at = mount->sheltered ? root : dir;
+	const char *path = mount->sheltered ? mount->path + 1 : path_name(mount->path);
 
-	if (at < 0 || ((S_ISDIR(mount->mode) ? mkdirat(at, name, 0755)
-	                                     : mknodat(at, name, S_IFREG | 0444, 0)) < 0 &&
-	               errno != EEXIST))
-		return false;
-	return syscall(SYS_move_mount, tree, "", at, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+	return at >= 0 && make_point(at, path, S_ISDIR(mount->mode)) &&
+	       syscall(SYS_move_mount, tree, "", at, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 int mount_apply(const struct site *site, const struct mount *mount)

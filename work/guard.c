@@ -249,14 +249,15 @@ static void add_missing(const struct place *place)
 {
 	auto_free char *parent = path_parent(place->path);
 	struct verdict here = view_decide(self.guard.view, place->path);
-	bool writable = view_decide(self.guard.view, parent).access == ACCESS_WRITE;
+
 	bool hides = place->rule->kind == PATH_HIDE;
 	bool default_dotenv = place->rule->from.layer == LAYER_DEFAULT &&
 	                      skip_prefix(path_name(place->path), ".env");
 
 	if ((hides ? here.by : here.protect) != place || here.access == ACCESS_ABSENT ||
 	    (hides && self.guard.view->flat) ||
-	    (hides ? default_dotenv || path_below("/etc", place->path) : !writable))
+	    (hides ? default_dotenv || path_below("/etc", place->path)
+	           : view_decide(self.guard.view, parent).access != ACCESS_WRITE))
 		return;
 	add_item((struct mount){ .op = hides ? MOUNT_HIDE : MOUNT_PROTECT,
 	                         .path = place->path,
