@@ -32,3 +32,15 @@ static inline bool cur_uint(struct cursor *cursor, size_t size, uint32_t *value)
 		*value = *value << 8 | part.at[i];
 	return true;
 }
+
+/* Bytes that follow their own length, which is a number of `size` bytes. */
+static inline bool cur_vector(struct cursor *cursor, size_t size, struct cursor *part)
+{
+	struct cursor rest = *cursor;
+	uint32_t len;
+
+	if (!cur_uint(&rest, size, &len) || !cur_take(&rest, len, part))
+		return false;
+	*cursor = rest;
+	return true;
+}

@@ -98,13 +98,29 @@ static int make_directory(const struct site *site, mode_t mode, uint64_t attribu
 	return clone_at(site->workshop, name, attributes);
 }
 
+/* Init is a copy of the supervisor, so the address names the same file in both. */
+static int write_bytes(const struct site *site, const struct buf *bytes)
+{
+	auto_free char *name = xasprintf("bytes-%p", (const void *)bytes);
+	auto_close int fd = open_beneath(site->workshop, name, O_WRONLY | O_CREAT, 0644);
+
+	return fd >= 0 && write_all(fd, bytes->data, bytes->len) ? take_fd(&fd) : -1;
+}
+
+bool mount_fill(const struct site *site, const struct buf *bytes)
+{
+	auto_close int fd = write_bytes(site, bytes);
+
+	return fd >= 0;
+}
+
 static int make_file(const struct site *site, const struct path_rule *rule)
 {
-	const char *content = rule->bytes ? rule->bytes->data : rule->content;
-	auto_close int fd =
-		open_beneath(site->workshop, fresh_name(), O_WRONLY | O_CREAT | O_EXCL, 0444);
+	auto_close int fd = rule->bytes ? write_bytes(site, rule->bytes)
+	                                : open_beneath(site->workshop, fresh_name(),
+	                                               O_WRONLY | O_CREAT | O_EXCL, 0444);
 
-	if (fd < 0 || !write_all(fd, content, rule->bytes ? rule->bytes->len : strlen(content)))
+	if (fd < 0 || (!rule->bytes && !write_all(fd, rule->content, strlen(rule->content))))
 		return -1;
 	return clone_at(fd, "", MOUNT_ATTR_RDONLY);
 }

@@ -21,6 +21,8 @@ bool tree_seal(int dir, const char *path);
 int mount_apply(const struct site *site, const struct mount *mount);
 /* Whether something is mounted at `path` inside. Needs no capability. */
 bool mount_is_at(const struct site *site, const char *path);
+/* Fill the files that were mounted while their rules' `bytes` were empty. Needs no capability. */
+bool mount_fill(const struct site *site, const struct buf *bytes);
 /* Fill the private copy of a MOUNT_COPY. Needs no capability. */
 bool mount_write_copy(const struct site *site, const struct mount *mount,
                       const struct buf *content);

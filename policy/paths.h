@@ -37,7 +37,7 @@ struct path_rule {
 	bool copied;         /* a protected file that git may rewrite in a private copy */
 	const char *source;  /* PATH_MAPPED: a real path on the host */
 	const char *content; /* PATH_FILE */
-	/* PATH_FILE, in place of `content`: any bytes, which may be filled in until init starts. */
+	/* PATH_FILE, in place of `content`: any bytes. Once init has started, see mount_fill(). */
 	const struct buf *bytes;
 };
 
