@@ -12,36 +12,21 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/search.h"
 
 #define SEPARATORS " \t\n:;,=|&()<>`'\""
 
-static const char *search_path;
+static const char *safe_dirs;
 
 bool sandbox_may_steer(const struct policy *policy, const char *path)
 {
 	auto_resolved struct resolved found = path_resolve(path);
-	bool in_workspace = path_below(policy->workspace, found.real);
 
 	if (S_ISCHR(found.mode) && !found.links.len)
 		return false;
-	vec_each(link, &found.links)
-		in_workspace |= path_below(policy->workspace, link->path) != NULL;
-	return (in_workspace && policy->fs.workspace != WORKSPACE_NONE) ||
+	return (policy->fs.workspace != WORKSPACE_NONE &&
+	        path_leads_through(policy->workspace, path)) ||
 	       view_may_change(&policy->view, path);
-}
-
-static char *find_program(const char *name)
-{
-	auto_free char *dirs = xstrdup(search_path);
-
-	for (char *rest = dirs, *dir; (dir = strsep(&rest, ":"));) {
-		char *path = path_join(dir, name);
-
-		if (access(path, X_OK) == 0)
-			return path;
-		free(path);
-	}
-	return NULL;
 }
 
 /* The host path that a word of a command or a variable could name, or NULL. */
@@ -54,7 +39,7 @@ static char *path_of_word(const char *word, bool is_command)
 			return path_join(home_dir(), word + strlen(homes[i]));
 	if (strchr(word, '/'))
 		return path_join("/", *word == '-' ? strchr(word, '/') : word);
-	return is_command && *word ? find_program(word) : NULL;
+	return is_command && *word ? search_program(safe_dirs, word) : NULL;
 }
 
 static char *find_steered(const struct policy *policy, const char *text, bool is_command)
@@ -74,16 +59,9 @@ static char *find_steered(const struct policy *policy, const char *text, bool is
 	return *text == '/' && sandbox_may_steer(policy, text) ? xstrdup(text) : NULL;
 }
 
-static char *safe_path(const struct policy *policy)
+static bool is_steered(const void *policy, const char *path)
 {
-	const char *path = getenv("PATH");
-	auto_free char *dirs = xstrdup(path ? path : "");
-	struct buf kept = { 0 };
-
-	for (char *rest = dirs, *dir; (dir = strsep(&rest, ":"));)
-		if (*dir == '/' && !sandbox_may_steer(policy, dir))
-			buf_printf(&kept, "%s%s", kept.len ? ":" : "PATH=", dir);
-	return kept.len ? buf_take(&kept) : xstrdup("PATH=/usr/bin:/bin");
+	return sandbox_may_steer(policy, path);
 }
 
 /* Looking for paths copies the text, and a URL or a secret must not be left on init's heap. */
@@ -105,7 +83,8 @@ char *const *host_environment(const struct policy *policy)
 
 	if (kept.len)
 		return kept.at;
-	search_path = *vec_push(&kept, safe_path(policy)) + strlen("PATH=");
+	safe_dirs = search_path(is_steered, policy);
+	vec_push(&kept, xasprintf("PATH=%s", safe_dirs));
 	for (char **entry = environ; *entry; entry++) {
 		const char *equals = strchr(*entry, '=');
 
