@@ -300,6 +300,53 @@ release() {
 	subject_is refs/sbx/a/heads/side m
 }
 
+@test "a symlink that comes after the check leads the host's git nowhere" {
+	local log=.git/logs/refs/heads/sbx/a lock=.git/refs/heads/sbx/a.lock target before
+	is_waiting() { pgrep -f "update-ref .* refs/heads/sbx/a $(cat "$(private_dir a)/refs/heads/sbx/a")" >/dev/null; }
+	agent a :
+	echo kept | tee "$OUTSIDE/file" >.git/hooks/pre-push
+	for target in "$OUTSIDE/file" "$WORK/.git/hooks/pre-push"; do
+		before=$(git rev-parse sbx/a)
+		touch "$lock"
+		spawn agent a "git commit -q --allow-empty -m $BATS_TEST_TMPDIR" 2>"$OUTSIDE/errors"
+		eventually is_waiting
+		ln -sf "$target" "$log"
+		rm "$lock"
+		wait "$!" || true
+		[[ $(<"$target") == kept && $(git rev-parse sbx/a) == "$before" ]]
+		rm "$log"
+		agent a :
+		[[ $(git rev-parse sbx/a^) == "$before" ]]
+	done
+}
+
+@test "resuming runs no git when nothing has changed, and misses no change" {
+	needs strace
+	gits_run() {
+		strace -f -qq -e trace=execve -o "$OUTSIDE/trace" sbx worktree a -- true
+		grep -c 'execve("[^"]*/git"' "$OUTSIDE/trace" || true
+	}
+	git update-ref refs/remotes/origin/main HEAD
+	git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main
+	git tag -am packed v1 && git pack-refs --all
+	(($(gits_run) > 0))
+	agent a : && agent a :
+	(($(gits_run) == 0))
+
+	git commit -q --allow-empty -m two && git update-ref refs/remotes/origin/main HEAD
+	git config alias.hello '!echo hello'
+	echo outside >"$TREES/a/file" && git -C "$TREES/a" add file
+	run -0 agent a 'git log -1 --format=%s origin; git hello; git show :file; git cat-file -t v1'
+	[[ $output == $'two\nhello\noutside\ntag' ]]
+	agent a : && agent a 'echo inside! >file; git add file'
+	[[ $(git -C "$TREES/a" show :file) == 'inside!' ]]
+
+	# Git reads this form of a ref, and never writes it.
+	printf '%s  \n' "$(git rev-parse HEAD^)" >.git/refs/remotes/origin/main
+	run -0 agent a 'git log -1 --format=%s origin/main'
+	[[ $output == one ]]
+}
+
 @test "a small tree that stands for a huge index is refused" {
 	run -0 agent a 'entry="100644 blob $(git rev-parse HEAD:file)"
 		for level in 1 2 3 4 5; do

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/search.h"
 #include "base/units.h"
+#include "confine/landlock.h"
 
 #define SECONDS_MAX 600
 #define OUTPUT_MAX ((size_t)1 << 30)
@@ -184,6 +185,28 @@ static bool limit_git(const struct git *git)
 	return lower_limit(RLIMIT_DATA, MEMORY_MAX) && lower_limit(RLIMIT_FSIZE, file_max(git));
 }
 
+static void allow(int ruleset, const char *path, unsigned rights)
+{
+	auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH, 0);
+
+	if (fd >= 0)
+		landlock_allow(ruleset, fd, rights);
+}
+
+/* Alternates and included config may be anywhere, so only writing is confined. */
+static void confine_git(const struct git *git)
+{
+	if (!landlock_abi())
+		return;
+
+	int ruleset = landlock_new();
+	allow(ruleset, "/", MAY_READ | MAY_CONNECT);
+	allow(ruleset, "/dev/null", MAY_WRITE);
+	for (const char *const *dir = git->writes; dir && *dir; dir++)
+		allow(ruleset, *dir, MAY_WRITE | MAY_CREATE);
+	landlock_enforce(ruleset);
+}
+
 static NORETURN void become_git(const struct git *git, const char *const *args,
                                 const struct buf *programs, const int streams[3])
 {
@@ -205,6 +228,7 @@ static NORETURN void become_git(const struct git *git, const char *const *args,
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (dup2(streams[fd], fd) < 0)
 			_exit(EXIT_REFUSED);
+	confine_git(git);
 	if (limit_git(git) && close_others(NULL, 0) &&
 	    chdir(git->work_tree ? git->work_tree : "/") == 0)
 		execve(find_git(), (char **)argv.at, environment(git, programs));

@@ -28,6 +28,8 @@ struct git {
 	int input_fd, output_fd; /* if not 0, these stand for `input` and for `output` */
 	unsigned seconds;        /* the time limit; 0 means ten minutes */
 	uint64_t file_max;
+	/* The real folders beneath which it may write, from WORDS(). Landlock refuses the rest. */
+	const char *const *writes;
 };
 
 /*
@@ -39,7 +41,8 @@ int git_run(const struct git *git, const char *const *args, struct buf *output);
 char *git_text(const struct git *git, const char *const *args);
 /*
  * Git writes through symlinks, and a sandbox may have left one. False, with git_error(), if one is
- * on the way to any of `names` in `dir`, or is directly in a folder that they name.
+ * on the way to any of `names` in `dir`, or is directly in a folder that they name. One that comes
+ * after this check still cannot lead out of `writes`.
  */
 bool git_may_write(const char *dir, const char *const *names);
 /* Why the last call failed, in git's words where it gave any. */

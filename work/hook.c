@@ -261,7 +261,7 @@ bool hooks_uninstall(const struct repo *repo)
 	if (installed)
 		set_include(repo, false);
 	if (is_included(repo) &&
-	    git_run(&(struct git){ .git_dir = repo->common_dir },
+	    git_run(&(struct git){ .git_dir = repo->common_dir, .writes = WORDS(repo->common_dir) },
 	            WORDS("config", "--local", "--unset-all", "include.path", ("^" INCLUDED "$")),
 	            NULL) != 0)
 		die("cannot change the repository's config: %s", git_error());

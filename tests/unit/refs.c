@@ -1,5 +1,5 @@
 /* Ref lists as a sandbox may write them: what is read goes on git's command line. */
-#include "work/worktree/refs.h"
+#include "work/refs.h"
 
 #include "tests/unit/check.h"
 
@@ -44,6 +44,29 @@ static void bad_lines_are_passed_over(void)
 	}
 }
 
+static void only_what_git_writes_is_plain(void)
+{
+	static const char *const odd[] = {
+		ONE "\trefs/heads/a\n",
+		ONE " refs/heads/a",
+		ONE " refs/heads/a more\n",
+		ONE " refs/heads/a\n" ONE " refs/heads/a\n",
+		ONE " refs/heads/b\n" ONE " refs/heads/a\n",
+		ONE " refs/heads/a\n# more\n",
+		ONE " refs/heads/a\n\n",
+	};
+	auto_refs ref_list plain = { 0 };
+
+	CHECK(refs_parse("", &plain));
+	CHECK(refs_parse("# pack-refs with: sorted \n" ONE " refs/a\n^" ONE "\n" ONE " refs/b\n",
+	                 &plain));
+	for (size_t i = 0; i < ARRAY_LEN(odd); i++) {
+		auto_refs ref_list list = { 0 };
+
+		CHECK_TEXT(refs_parse(odd[i], &list) ? odd[i] : NULL, NULL);
+	}
+}
+
 static void any_name_that_is_read_stays_below_refs(void)
 {
 	static const char *const parts[] = {
@@ -73,6 +96,7 @@ int main(void)
 {
 	RUN(packed_refs_are_read);
 	RUN(bad_lines_are_passed_over);
+	RUN(only_what_git_writes_is_plain);
 	RUN(any_name_that_is_read_stays_below_refs);
 	return checks_failed != 0;
 }

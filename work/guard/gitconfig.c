@@ -215,9 +215,11 @@ static bool may_keep(const git_config *host, const git_config *inside, const cha
 /* Git gives up at once if another holds the lock. Status 5 is nothing to unset. */
 static bool edit(const char *file, const char *action, const char *key, const char *value)
 {
+	auto_free char *dir = path_parent(file);
+
 	for (int attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
 		int status =
-			git_run(&(struct git){ 0 },
+			git_run(&(struct git){ .writes = WORDS(dir) },
 		                WORDS("config", "--file", file, action, "--", key, value), NULL);
 
 		if (status == 0 || status == 5)

@@ -202,7 +202,9 @@ bool objects_verify(const struct review *review, const struct changes *changes, 
 bool objects_receive(const struct change *pack, struct buf *reason)
 {
 	auto_close int fd = open_regular(pack->held_top, pack->below);
-	const struct git git = { pack->git_dir, .input_fd = fd, .file_max = GIT_CONTENT_MAX };
+	auto_free char *objects = path_join(pack->git_dir, "objects");
+	const struct git git = { pack->git_dir, .input_fd = fd, .file_max = GIT_CONTENT_MAX,
+		                 .writes = WORDS(objects) };
 
 	if (fd < 0)
 		return refuse(reason, strerror(errno));

@@ -31,8 +31,10 @@ static void check_start(const struct worktree *worktree, const char *from, const
 
 static void create_branch(const struct worktree *worktree, const char *from)
 {
-	auto_free char *tip = resolve_commit(worktree, worktree->branch);
+	auto_free char *tip = refs_read(worktree->source.common_dir, worktree->branch);
 
+	if (!tip)
+		tip = resolve_commit(worktree, worktree->branch);
 	if (tip && !from)
 		return;
 
@@ -67,6 +69,17 @@ static char *unused_record(const struct worktree *worktree)
 	}
 }
 
+static int make_top(const struct worktree *worktree)
+{
+	int top = mkdirs_beneath(AT_FDCWD, worktree->path, 0777);
+
+	if (top < 0)
+		die("cannot create '%s': %s; worktrees go beside the repository, in a folder that "
+		    "you must be able to write",
+		    worktree->path, strerror(errno));
+	return top;
+}
+
 /*
  * The layout of gitrepository-layout(5), put in place by one rename. `git worktree add` builds it
  * where it stays, and until that is done `git fsck` and `git gc` fail.
@@ -75,12 +88,10 @@ static void write_record(const struct worktree *worktree)
 {
 	auto_free char *record = unused_record(worktree);
 	auto_free char *dot_git = path_join(worktree->path, ".git");
-	auto_close int top = mkdirs_beneath(AT_FDCWD, worktree->path, 0777);
+	auto_close int top = make_top(worktree);
 
-	if (top < 0 || !put_line(top, ".git", "gitdir: ", record))
-		die("cannot create '%s': %s; worktrees go beside the repository, in a folder that "
-		    "you must be able to write",
-		    worktree->path, strerror(errno));
+	if (!put_line(top, ".git", "gitdir: ", record))
+		die_errno("cannot create '%s'", dot_git);
 
 	auto_close int common = open_beneath(AT_FDCWD, worktree->source.common_dir, O_PATH, 0);
 	auto_close int draft = remove_tree(common, WORKTREE_DRAFT)
@@ -96,20 +107,35 @@ static void write_record(const struct worktree *worktree)
 		die_errno("cannot create '%s'", record);
 }
 
+/* Only git can write a HEAD in the reftable format. */
+static void have_git_write_record(const struct worktree *worktree)
+{
+	const char *common = worktree->source.common_dir;
+	auto_free char *all = path_join(common, "worktrees");
+	auto_free char *tables = path_join(common, "reftable");
+	const struct git git = { .git_dir = common, .writes = WORDS(all, tables, worktree->path) };
+
+	close(make_top(worktree));
+	if (!git_may_write(common, WORDS("worktrees", "reftable")))
+		die("cannot create the worktree: %s", git_error());
+
+	auto_close int dir = mkdirs_beneath(AT_FDCWD, all, 0777);
+	if (dir < 0)
+		die_errno("cannot create '%s'", all);
+	if (git_run(&git,
+	            WORDS("worktree", "add", "--no-checkout", worktree->path,
+	                  worktree_branch_name(worktree)),
+	            NULL) != 0)
+		die("cannot create the worktree: %s", git_error());
+}
+
 static void create_record(struct worktree *worktree)
 {
-	const struct git git = { .git_dir = worktree->source.common_dir };
-	auto_free char *tables = path_join(git.git_dir, "reftable");
-
 	worktree_require_unshared(worktree);
-	if (access(tables, F_OK) < 0)
+	if (has_file(worktree->source.common_dir, "reftable"))
+		have_git_write_record(worktree);
+	else
 		write_record(worktree);
-	else if (!git_may_write(git.git_dir, WORDS("worktrees", "reftable")) ||
-	         git_run(&git,
-	                 WORDS("worktree", "add", "--no-checkout", worktree->path,
-	                       worktree_branch_name(worktree)),
-	                 NULL) != 0)
-		die("cannot create the worktree: %s", git_error());
 	worktree_locate(worktree);
 
 	auto_close int record =
@@ -140,7 +166,8 @@ static void check_out(const struct worktree *worktree)
 {
 	const struct git git = { .git_dir = worktree->git_dir,
 		                 .work_tree = worktree->path,
-		                 .file_max = GIT_CONTENT_MAX };
+		                 .file_max = GIT_CONTENT_MAX,
+		                 .writes = WORDS(worktree->git_dir, worktree->path) };
 	auto_close int record = open_beneath(AT_FDCWD, worktree->git_dir, O_PATH, 0);
 	auto_free char *shown = path_for_user(worktree->path);
 

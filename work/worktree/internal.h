@@ -3,8 +3,8 @@
 
 #include "base/fd.h"
 #include "work/git.h"
+#include "work/refs.h"
 #include "work/worktree.h"
-#include "work/worktree/refs.h"
 
 /* In the common directory: a worktree's record on its way in or out. */
 #define WORKTREE_DRAFT "sbx-worktree-draft"
@@ -28,6 +28,9 @@ void worktree_forget_locks(void);
 
 /* Is anything there, a dangling symlink included? `dir` may be NULL. */
 bool has_file(const char *dir, const char *name);
+/* These follow no symlink. put_file() makes the folders, and leaves a file that is right alone. */
+bool file_holds(const char *dir, const char *name, const char *text);
+bool put_file(const char *dir, const char *name, const char *text);
 /* The branch as people write it: sbx/NAME. */
 const char *worktree_branch_name(const struct worktree *worktree);
 /* Git for the host's side of the worktree, without its files. */
@@ -37,6 +40,9 @@ bool worktree_update_ref(const struct worktree *worktree, const char *name, cons
                          const char *old);
 /* Can the host's git write objects and the worktree's index? If not, see git_error(). */
 bool worktree_may_store(const struct worktree *worktree);
+/* Run a git command that may write those, and no file of the work tree. */
+bool worktree_change_index(const struct worktree *worktree, const char *const *args,
+                           struct buf *output);
 bool worktree_is_on_branch(const struct worktree *worktree);
 /* Look up `git_dir` again. Dies if something else is at the worktree's path. */
 void worktree_locate(struct worktree *worktree);
@@ -45,6 +51,11 @@ void worktree_require_unshared(const struct worktree *worktree);
 void worktree_require_unlocked(const struct worktree *worktree);
 /* Take the host's record of the worktree away in one step. */
 void worktree_drop_record(const struct worktree *worktree);
+
+/* config.c */
+
+/* The text of the config inside. Dies on failure. The caller frees it. */
+char *private_config(const struct worktree *worktree);
 
 /* private.c: the private git directory. These fail with errno set. */
 
@@ -78,6 +89,11 @@ bool import_objects(struct import *import, const char *tip, const char *base);
 void import_finish(struct import *import);
 /* Drop the links that the imports have gathered. */
 void import_forget(const struct worktree *worktree);
+
+/* staged.c: the tree that an index holds, or NULL. No git runs if it is still `expected`. */
+
+char *staged_outside(const struct worktree *worktree, const char *expected);
+char *staged_inside(struct import *import, const char *expected);
 
 /* sync.c */
 

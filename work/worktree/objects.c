@@ -84,6 +84,7 @@ char *import_staged_tree(struct import *import)
 	struct git git = worktree_git(import->worktree);
 
 	git.env = WORDS(index, outbox);
+	git.writes = WORDS(import->worktree->state);
 	return git_text(&git, WORDS("write-tree"));
 }
 
@@ -108,9 +109,11 @@ bool import_is_whole(struct import *import, const char *tip)
 static bool receive(struct import *import, int pack)
 {
 	struct git git = worktree_git(import->worktree);
+	auto_free char *objects = path_join(import->worktree->source.common_dir, "objects");
 
 	if (!worktree_may_store(import->worktree))
 		return false;
+	git.writes = WORDS(objects);
 	git.input_fd = pack;
 	git.file_max = GIT_CONTENT_MAX;
 	lseek(pack, 0, SEEK_SET);
@@ -119,8 +122,7 @@ static bool receive(struct import *import, int pack)
 		git_text(&git, WORDS("index-pack", "--stdin", "--strict", "--keep=sbx worktree"));
 	const char *name = reply ? skip_prefix(reply, "keep\t") : NULL;
 	if (name)
-		vec_push(&import->keeps, xasprintf("%s/objects/pack/pack-%s.keep",
-		                                   import->worktree->source.common_dir, name));
+		vec_push(&import->keeps, xasprintf("%s/pack/pack-%s.keep", objects, name));
 	return reply != NULL;
 }
 

@@ -2,34 +2,11 @@
  * The git directory that the sandbox sees. Runs outside, perhaps while the sandbox writes there:
  * it follows no symlink, takes git's own locks, and never lets the host's git open the directory.
  */
-#include "base/err.h"
-#include "policy/git/config.h"
-#include "policy/git/rules.h"
 #include "work/worktree/internal.h"
 
 #define COPY_SIZE_MAX ((size_t)1 << 30)
 #define GIVEN "given" /* in the state: the host's refs as last shown */
 #define GIVEN_HEADER "# sbx-refs 1\n"
-
-/* These describe the host's layout, not the private directory's. */
-#define LAYOUT_KEYS                                                                                \
-	"core.bare core.worktree core.splitindex core.fsmonitor core.sharedrepository include.* "  \
-	"includeif.* extensions.worktreeconfig extensions.refstorage extensions.relativeworktrees"
-
-static int make_parent(const char *path)
-{
-	auto_free char *parent = path_parent(path);
-
-	return mkdirs_beneath(AT_FDCWD, parent, 0777);
-}
-
-static bool put(const char *dir, const char *name, const char *text)
-{
-	auto_free char *path = path_join(dir, name);
-	auto_close int parent = make_parent(path);
-
-	return parent >= 0 && replace_file(parent, path_name(path), text, strlen(text), 0666);
-}
 
 static void drop(const char *dir, const char *name)
 {
@@ -64,9 +41,10 @@ static void lock_file_close(struct lock_file *file)
 static struct lock_file lock_file_open(const char *dir, const char *name)
 {
 	auto_free char *path = path_join(dir, name);
+	auto_free char *above = path_parent(path);
 	struct lock_file file = { .name = xstrdup(path_name(path)),
 		                  .lock = xasprintf("%s.lock", path_name(path)),
-		                  .dir = make_parent(path),
+		                  .dir = mkdirs_beneath(AT_FDCWD, above, 0777),
 		                  .fd = -1 };
 
 	if (file.dir >= 0)
@@ -87,61 +65,26 @@ static bool lock_file_commit(struct lock_file *file, const struct buf *content,
 }
 
 /* The time is kept, because git trusts only the index entries that are older than the index. */
-static bool copy_file(const char *from_dir, const char *to_dir, const char *name)
+static bool copy_index(const char *from_dir, const char *to_dir)
 {
-	auto_free char *from = path_join(from_dir, name);
+	auto_free char *from = path_join(from_dir, "index");
 	auto_buf struct buf content = { 0 };
 	struct stat st;
 
 	if (lstat(from, &st) < 0 || !read_file(AT_FDCWD, from, COPY_SIZE_MAX, &content))
 		return false;
 
-	auto_lock struct lock_file file = lock_file_open(to_dir, name);
+	auto_lock struct lock_file file = lock_file_open(to_dir, "index");
 	return lock_file_commit(&file, &content, (struct timespec[]){ st.st_atim, st.st_mtim });
 }
 
-/* Any run can read these two files. An included one may be anywhere, and hidden from it. */
-static bool is_own_config(const struct worktree *worktree, const char *origin)
+static void copy_text(const char *from_dir, const char *to_dir, const char *name)
 {
-	auto_free char *shared = xasprintf("file:%s/config", worktree->source.common_dir);
-	auto_free char *single =
-		xasprintf("file:%s/config.worktree", worktree_git(worktree).git_dir);
+	auto_free char *from = path_join(from_dir, name);
+	auto_buf struct buf content = { 0 };
 
-	return streq(origin, shared) || streq(origin, single);
-}
-
-/* Git lists "SCOPE\0ORIGIN\0KEY\nVALUE\0", with the includes followed. */
-static bool put_config(const struct worktree *worktree)
-{
-	const struct git git = worktree_git(worktree);
-	auto_buf struct buf listing = { 0 };
-	auto_buf struct buf config = { 0 };
-
-	if (git_run(&git, WORDS("config", "-z", "--list", "--show-scope", "--show-origin"),
-	            &listing) != 0)
-		die("cannot read the repository's config: %s", git_error());
-	for (size_t at = 0; at < listing.len;) {
-		const char *scope = next_field(&listing, &at);
-		bool own = is_own_config(worktree, next_field(&listing, &at));
-		auto_free char *entry = xstrdup(next_field(&listing, &at));
-		char *value = entry;
-		const char *key = strsep(&value, "\n");
-
-		if ((streq(scope, "local") || streq(scope, "worktree")) &&
-		    !git_key_matches(key, LAYOUT_KEYS) && (own || !git_is_credential(key, value)))
-			git_config_write(&config, key, value);
-	}
-	git_config_write(&config, "core.bare", "false");
-	/* An sbx started inside believes only a git directory that points back. */
-	git_config_write(&config, "core.worktree", worktree->path);
-	git_config_write(&config, "core.logallrefupdates", "true");
-	/* sbx takes these locks too, and may be slow on a busy machine. */
-	git_config_write(&config, "core.packedrefstimeout", "10000");
-	git_config_write(&config, "core.filesreflocktimeout", "10000");
-	/* The packs that it would count are the host's. */
-	git_config_write(&config, "gc.auto", "0");
-	git_config_write(&config, "maintenance.auto", "false");
-	return put(worktree->private, "config", config.data);
+	if (read_file(AT_FDCWD, from, COPY_SIZE_MAX, &content))
+		put_file(to_dir, name, buf_str(&content));
 }
 
 static bool has_head(const struct worktree *worktree)
@@ -183,11 +126,14 @@ bool private_furnish(const struct worktree *worktree, bool alone)
 	drop(worktree->private, "commondir");
 	drop(worktree->private, "hooks");
 	for (size_t i = 0; i < ARRAY_LEN(copied); i++)
-		copy_file(common, worktree->private, copied[i]);
-	copy_file(worktree->git_dir, worktree->private, "info/sparse-checkout");
+		copy_text(common, worktree->private, copied[i]);
+	copy_text(worktree->git_dir, worktree->private, "info/sparse-checkout");
+
+	auto_free char *config = private_config(worktree);
 	return (symlinkat(hooks, dir, "hooks") == 0 || errno == EEXIST) &&
-	       put(worktree->private, "objects/info/alternates", objects) && put_config(worktree) &&
-	       (has_head(worktree) || put(worktree->private, "HEAD", head));
+	       put_file(worktree->private, "objects/info/alternates", objects) &&
+	       put_file(worktree->private, "config", config) &&
+	       (has_head(worktree) || put_file(worktree->private, "HEAD", head));
 }
 
 static bool is_own(const struct ref *ref, const ref_list *given, const ref_list *host)
@@ -210,15 +156,6 @@ static void list_refs(const struct worktree *worktree, const ref_list *host, con
 			buf_printf(out, "%s %s\n", ref->object, ref->name);
 	vec_each(ref, own)
 		buf_printf(out, "%s %s\n", ref->object, ref->name);
-}
-
-static bool holds(const char *dir, const char *name, const struct buf *content)
-{
-	auto_free char *path = path_join(dir, name);
-	auto_buf struct buf text = { 0 };
-
-	return read_file(AT_FDCWD, path, REFS_SIZE_MAX, &text) &&
-	       streq(buf_str(&text), buf_str(content));
 }
 
 bool private_show_refs(const struct worktree *worktree, const ref_list *host)
@@ -244,11 +181,11 @@ bool private_show_refs(const struct worktree *worktree, const ref_list *host)
 		auto_free char *text = ref->target ? xasprintf("ref: %s\n", ref->target) : NULL;
 
 		if (text && skip_prefix(ref->name, "refs/remotes/"))
-			put(worktree->private, ref->name, text);
+			put_file(worktree->private, ref->name, text);
 	}
-	return (holds(worktree->private, "packed-refs", &merged) ||
+	return (file_holds(worktree->private, "packed-refs", buf_str(&merged)) ||
 	        lock_file_commit(&file, &merged, NULL)) &&
-	       (holds(worktree->state, GIVEN, &shown) || put(worktree->state, GIVEN, shown.data));
+	       put_file(worktree->state, GIVEN, shown.data);
 }
 
 bool private_set_branch(const struct worktree *worktree, const char *tip, const char *old)
@@ -263,15 +200,14 @@ bool private_set_branch(const struct worktree *worktree, const char *tip, const 
 
 bool private_take_index(const struct worktree *worktree)
 {
-	return copy_file(worktree->git_dir, worktree->private, "index");
+	return copy_index(worktree->git_dir, worktree->private);
 }
 
 char *private_copy_index(const struct worktree *worktree)
 {
 	drop(worktree->state, "index.lock");
-	return copy_file(worktree->private, worktree->state, "index")
-	               ? path_join(worktree->state, "index")
-	               : NULL;
+	return copy_index(worktree->private, worktree->state) ? path_join(worktree->state, "index")
+	                                                      : NULL;
 }
 
 static const char *const mirrored[] = { "refs/heads", "refs/tags", "refs/notes" };
@@ -297,7 +233,7 @@ void private_own_refs(const struct worktree *worktree, const ref_list *host, ref
 		refs_read_loose(worktree->private, mirrored[i], &loose);
 	refs_sort(&loose);
 	vec_each(ref, &loose)
-		if (is_shown(worktree, ref) && is_own(ref, &given, host))
+		if (!ref->target && is_shown(worktree, ref) && is_own(ref, &given, host))
 			refs_add(own, ref->name, ref->object);
 	vec_each(ref, &packed)
 		if (is_mirrored(ref) && !refs_get(&loose, ref->name) && is_shown(worktree, ref) &&

@@ -67,17 +67,31 @@ static void agree(struct sync *sync, char **slot, const char *object)
 	replace_file(dir, AGREED, text, strlen(text), 0600);
 }
 
+/* Git is asked only where the refs are not plain files, as in the reftable format. */
+static bool read_host_refs(struct sync *sync)
+{
+	const struct worktree *worktree = sync->worktree;
+	const char *common = worktree->source.common_dir;
+	const char *const *command =
+		WORDS("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads/",
+	              "refs/tags/", "refs/remotes/", "refs/notes/", worktree->saved);
+
+	if (!has_file(common, "reftable") && refs_read_all(common, command + 2, &sync->host))
+		return true;
+	refs_free(&sync->host);
+
+	auto_free char *text = git_text(&sync->git, command);
+	if (text)
+		refs_parse(text, &sync->host);
+	return text != NULL;
+}
+
 static bool read_sides(struct sync *sync)
 {
 	const struct worktree *worktree = sync->worktree;
-	auto_free char *text = git_text(
-		&sync->git,
-		WORDS("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads/",
-	              "refs/tags/", "refs/remotes/", "refs/notes/", worktree->saved));
 
-	if (!text)
+	if (!read_host_refs(sync))
 		return false;
-	refs_parse(text, &sync->host);
 	assign(&sync->host_tip, refs_get(&sync->host, worktree->branch));
 	sync->private_tip = refs_read(worktree->private, worktree->branch);
 	load_agreed(sync);
@@ -137,7 +151,7 @@ static bool publish_index(struct sync *sync, bool moved)
 		return true;
 
 	auto_free char *tree =
-		sync->moment == DURING_RUN ? NULL : import_staged_tree(&sync->import);
+		sync->moment == DURING_RUN ? NULL : staged_inside(&sync->import, sync->tree);
 	if (tree && !streq(tree, sync->tree) && !import_objects(&sync->import, tree, sync->tip)) {
 		buf_printf(&sync->report, "what is staged inside is not staged outside: %s\n",
 		           git_error());
@@ -149,11 +163,7 @@ static bool publish_index(struct sync *sync, bool moved)
 	if (!tree || streq(tree, sync->tree) || !worktree_is_on_branch(worktree))
 		return true;
 
-	const struct git git = { .git_dir = worktree->git_dir,
-		                 .work_tree = worktree->path,
-		                 .file_max = GIT_INDEX_MAX };
-	if (worktree_may_store(worktree) &&
-	    git_run(&git, WORDS("read-tree", "--reset", tree), NULL) == 0)
+	if (worktree_change_index(worktree, WORDS("read-tree", "--reset", tree), NULL))
 		agree(sync, &sync->tree, tree);
 	else
 		buf_printf(&sync->report,
@@ -236,18 +246,19 @@ static bool publish(struct sync *sync)
 
 static bool adopt_index(struct sync *sync, bool always)
 {
-	if (!worktree_may_store(sync->worktree))
-		die("cannot use the repository: %s", git_error());
-
 	auto_free char *index = path_join(sync->worktree->private, "index");
-	auto_free char *tree = git_text(&sync->git, WORDS("write-tree"));
+	auto_free char *tree = staged_outside(sync->worktree, sync->tree);
 	struct stat st;
 
 	if (!always && same_object(tree, sync->tree) && lstat(index, &st) == 0 &&
 	    S_ISREG(st.st_mode))
 		return true;
+	if (!worktree_may_store(sync->worktree))
+		die("cannot use the repository: %s", git_error());
 	/* The sandbox could not read the other half of a split index. */
-	git_run(&sync->git, WORDS("update-index", "--no-split-index", "--force-write-index"), NULL);
+	worktree_change_index(sync->worktree,
+	                      WORDS("update-index", "--no-split-index", "--force-write-index"),
+	                      NULL);
 	if (!private_take_index(sync->worktree))
 		return false;
 	if (!tree)
