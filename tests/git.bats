@@ -154,6 +154,18 @@ exercise() {
 	run -0 sbx touch tools/free
 }
 
+@test "a hooks path is followed in each form that git allows" {
+	new_repo
+	mkdir hooks
+	local user home
+	IFS=: read -r user _ _ _ _ home _ < <(getent passwd daemon)
+	for path in ':(optional)hooks' "~$user/$(realpath --relative-to="$home" hooks)"; do
+		git config core.hooksPath "$path"
+		run -1 sbx touch hooks/pre-commit
+		says 'Read-only'
+	done
+}
+
 @test "git's identity and ignore files come in, and its credentials do not" {
 	new_repo
 	mkdir -p ~/.config/git

@@ -227,7 +227,7 @@ covered() {
 		git branch -q --track follower origin/main && git remote add up https://example.test/x.git'
 	git config user.name Outside
 	resume
-	[[ $status == 0 && $output == paused ]]
+	[[ $status == 0 && $output == $'paused\nsbx: kept a git remote that was added inside: remote.up.url = https://example.test/x.git' ]]
 	[ "$(git rev-parse --abbrev-ref 'topic@{u}' 'follower@{u}' | xargs)" = 'origin/topic origin/main' ]
 	[[ $(git config user.name) == Outside && $(git config remote.up.url) && ! -e .git/config.lock ]]
 	sbx git branch -q -D follower
@@ -239,7 +239,7 @@ covered() {
 	local setting before
 	before=$(cat .git/config)
 	for setting in 'core.fsmonitor evil' 'include.path x' 'remote.origin.url https://other.test/' \
-		'remote.local.url ./evil' 'branch.main.remote ./evil'; do
+		'remote.local.url ./evil' 'branch.main.remote ./evil' 'branch.autosetup.mergeoptions --squash'; do
 		run -0 sbx -c "git config $setting && git config ${setting% *}"
 		says "to apply it: git config $setting"
 	done
@@ -346,6 +346,84 @@ no_alarm() {
 		says quarantined
 		no_alarm
 	done
+}
+
+# A repository at deep/sub that runs a program, and that no index lists.
+plant() {
+	git init -q deep/sub
+	git -C deep/sub commit -q --allow-empty -m planted
+	alarm >>deep/sub/.git/config
+	sleep 0.02
+}
+
+@test "a nested repository is caught in a split index, and under any offset table" {
+	mkdir deep && (cd deep && seq 300 | xargs touch sub) && git add deep
+	git config splitIndex.maxPercentChange 100
+	git config index.threads 2
+	for version in 2 4; do
+		git update-index --index-version "$version" --split-index
+		rm deep/sub && plant
+		run -0 sbx git update-index --cacheinfo "160000,$(git rev-parse HEAD),deep/sub"
+		says "quarantined 'deep/sub/.git/config'"
+		never_says 'cannot be read'
+		no_alarm
+		rm -rf deep/sub && touch deep/sub && git add deep/sub && git update-index --no-split-index
+	done
+}
+
+@test "a nested repository is caught when the index is written in place" {
+	cp .git/index "$OUTSIDE/before"
+	GIT_INDEX_FILE=forged git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),deep/sub"
+	plant
+	run -0 sbx -c 'cat forged >.git/index
+		timeout 20 sh -c "while grep -q fsmonitor deep/sub/.git/config; do sleep 0.01; done"'
+	no_alarm
+	# No watch reports a write through another name.
+	cp "$OUTSIDE/before" .git/index && mkdir -p deep/other && ln .git/index deep/other/name && plant
+	run -0 sbx -c 'cat forged >deep/other/name'
+	says "quarantined 'deep/sub/.git/config'"
+	no_alarm
+}
+
+@test "an index that git could read in another way is reported" {
+	local kind
+	for kind in length table; do
+		python3 -S "$SOURCE/tests/guard/forge-index.py" "$kind" deep/sub >forged
+		run -0 sbx cp forged .git/index
+		says 'a nested repository may have been missed'
+		run -0 git -c index.threads=2 ls-files --stage
+		[[ $kind == table ]] || says 160000
+		git read-tree HEAD
+	done
+}
+
+@test "from a linked worktree, the main checkout's index is watched too" {
+	git worktree add -q inner
+	cd inner
+	plant
+	run -0 sbx -c "GIT_INDEX_FILE=$WORK/.git/index git update-index --add --cacheinfo \
+		160000,$(git rev-parse HEAD),inner/deep/sub"
+	says "quarantined 'deep/sub/.git/config'"
+	cd ..
+	no_alarm
+	alarm >>inner/deep/sub/.git/config
+	run -1 no_alarm
+}
+
+@test "a nested repository cannot keep its refs elsewhere" {
+	run -0 sbx -c "git init -q sub && git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub &&
+		git config -f sub/.git/config extensions.refStorage files://$OUTSIDE"
+	says "quarantined 'sub/.git/config'"
+}
+
+@test "what cannot be moved gets another name, also if the usual one is taken" {
+	mkdir -p "$HOME/.local/state/sbx" && touch "$HOME/.local/state/sbx/quarantine"
+	for _ in 1 2; do
+		run -125 sbx -c 'echo evil >.envrc'
+		says "cannot quarantine '$WORK/.envrc'"
+		[ ! -e .envrc ]
+	done
+	[[ $(cat .envrc*.sbx-quarantined) == $'evil\nevil' ]]
 }
 
 @test "a submodule's git directory cannot be planted" {

@@ -1,6 +1,8 @@
 /* Moving files into quarantine and back. Runs outside; distrusts the files and their folders. */
 #include "work/quarantine.h"
 
+#include <sys/random.h>
+
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
@@ -70,6 +72,21 @@ static int open_parent(const char *path)
 	return dir;
 }
 
+/* The sandbox may have taken the usual name, and cannot know the other. */
+static void set_aside(int parent, const char *name)
+{
+	auto_free char *usual = xasprintf("%s" ASIDE_SUFFIX, name);
+	unsigned long long number = 0;
+
+	if (has_suffix(name, ASIDE_SUFFIX) ||
+	    renameat2(parent, name, parent, usual, RENAME_NOREPLACE) == 0 ||
+	    getrandom(&number, sizeof(number), 0) < 0)
+		return;
+
+	auto_free char *other = xasprintf("%.200s.%016llx" ASIDE_SUFFIX, name, number);
+	renameat(parent, name, parent, other);
+}
+
 bool quarantine_add(const char *id, const char *workspace, const char *name, const char *path)
 {
 	static int count;
@@ -88,10 +105,8 @@ bool quarantine_add(const char *id, const char *workspace, const char *name, con
 
 	/* Failing that, a new name still keeps it from running. */
 	int saved = errno;
-	auto_free char *aside = xasprintf("%s" ASIDE_SUFFIX, path_name(path));
 	unlinkat(dir, note_name, 0);
-	if (!has_suffix(path, ASIDE_SUFFIX))
-		renameat2(parent, path_name(path), parent, aside, RENAME_NOREPLACE);
+	set_aside(parent, path_name(path));
 	errno = saved;
 	return false;
 }
@@ -160,8 +175,13 @@ bool quarantine_restore(const struct quarantine *run, const struct quarantined *
 		return false;
 	if (replace && !move(parent, name, dir, displaced) && errno != ENOENT)
 		return false;
-	if (!move(dir, number, parent, name))
+	if (!move(dir, number, parent, name)) {
+		int saved = errno;
+
+		move(dir, displaced, parent, name);
+		errno = saved;
 		return false;
+	}
 	if (renameat(dir, displaced, dir, number) < 0)
 		unlinkat(dir, note_name, 0);
 	return true;

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <pwd.h>
 
 #include "base/dirs.h"
 #include "base/fd.h"
@@ -11,6 +12,8 @@
 /* Each key repeats its section, so a long one would multiply the memory used. */
 #define SECTION_MAX 4096
 #define ENTRIES_MAX 50000
+/* Before a path that need not exist. */
+#define OPTIONAL ":(optional)"
 
 struct scanner {
 	const char *at, *end;
@@ -193,14 +196,26 @@ bool git_key_matches(const char *key, const char *patterns)
 	return false;
 }
 
+static const char *home_of(const char *user, size_t len)
+{
+	auto_free char *name = xstrndup(user, len);
+	const struct passwd *entry = len ? getpwnam(name) : NULL;
+
+	return !len ? home_dir() : entry ? entry->pw_dir : NULL;
+}
+
 char *git_config_path(const char *value, const char *base)
 {
+	if (value && skip_prefix(value, OPTIONAL))
+		value += strlen(OPTIONAL);
 	if (!value || !*value)
 		return NULL;
-	if (value[0] == '~')
-		return value[1] == '/' ? path_join(home_dir(), value + 1 + strspn(value + 1, "/"))
-		                       : NULL;
-	return path_join(base, value);
+	if (value[0] != '~')
+		return path_join(base, value);
+
+	size_t len = strcspn(value, "/");
+	const char *home = home_of(value + 1, len - 1);
+	return home ? path_join(home, value + len + strspn(value + len, "/")) : NULL;
 }
 
 static void write_quoted(struct buf *out, const char *text, size_t len)

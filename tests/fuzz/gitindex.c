@@ -1,5 +1,5 @@
 /* Any index ends, and gives no more entries than it has room for. */
-#include "policy/git/index.h"
+#include "policy/git/gitlinks.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -12,6 +12,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			continue;
 		for (const struct index_entry *entry; (entry = index_next(&index));)
 			REQUIRE(strlen(entry->path) < PATH_MAX && ++entries * hash_size < size);
+
+		auto_gitlinks struct gitlinks found = { 0 };
+		rewind(index.file);
+		REQUIRE(index_start(&index, index.file, hash_size));
+		gitlinks_read(&index, &(struct repo){ .git_dir = "/dev/null" }, &found);
+		REQUIRE(found.paths.len * hash_size < size);
 	}
 	return 0;
 }

@@ -259,6 +259,15 @@ static void explain_dropped(const struct copy *copy, const git_config *inside, c
 	           value ? value_word : "");
 }
 
+/* A later `git push` or `git pull` of the user's may now go there. */
+static void explain_remote(const struct copy *copy, const git_config *inside, const char *key)
+{
+	if (git_key_matches(key, "remote.*.url"))
+		guard_tell("kept", copy->mount->path,
+		           "kept a git remote that was added inside: %.200s = %.300s", key,
+		           git_config_get(inside, key));
+}
+
 static void end(const struct guard *guard, struct copy *copy)
 {
 	auto_buf struct buf text = { 0 };
@@ -284,6 +293,8 @@ static void end(const struct guard *guard, struct copy *copy)
 		else if (stuck || (stuck = !write_back(copy->mount->path, &inside, *key)))
 			explain_dropped(copy, &inside, *key,
 			                "since the config could not be written");
+		else
+			explain_remote(copy, &inside, *key);
 	}
 	free(keys.at);
 }

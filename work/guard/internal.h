@@ -35,7 +35,12 @@ bool git_key_is_active(const char *key);
 
 /* nested.c: repositories that appear in the workspace, and that git outside would enter. */
 
+/* For the folder of an index. nested_has_changed() finds what no watch reports. */
+#define WATCH_INDEX (WATCH_CONTENT | DN_ATTRIB)
+
 void nested_sweep(const struct guard *guard);
+/* Has an index been written since the last sweep? */
+bool nested_has_changed(void);
 
 /* gitconfig.c: the private copies of the repository's config. */
 

@@ -21,7 +21,8 @@
 	"extensions.relativeworktrees index.* user.name user.email init.defaultbranch color.* "    \
 	"advice.* "                                                                                \
 	"branch.*.remote branch.*.pushremote branch.*.merge branch.*.rebase branch.*.description " \
-	"branch.*.*-merge-base branch.autosetup* branch.sort remote.*.url remote.*.pushurl "       \
+	"branch.*.*-merge-base branch.autosetupmerge branch.autosetuprebase branch.sort "          \
+	"remote.*.url remote.*.pushurl "                                                           \
 	"remote.*.fetch remote.*.tagopt remote.*.mirror remote.*.prune remote.*.gh-resolved "      \
 	"remote.*.partialclonefilter remote.pushdefault submodule.*.url submodule.*.active "       \
 	"submodule.active pull.rebase pull.ff push.default push.autosetupremote fetch.prune "      \
@@ -60,6 +61,13 @@ static bool is_own_work_tree(const char *config_path, const struct git_entry *en
 	return back && streq(back, git_dir);
 }
 
+/* A URL there keeps the refs in any folder, such as another repository. */
+static bool moves_refs(const struct git_entry *entry)
+{
+	return streq(entry->key, "extensions.refstorage") && entry->value &&
+	       strchr(entry->value, ':');
+}
+
 /* Whether the config runs nothing. Either way, `inert` gets the part that does not. */
 static bool config_is_inert(const char *path, struct buf *inert)
 {
@@ -67,7 +75,8 @@ static bool config_is_inert(const char *path, struct buf *inert)
 	bool whole = git_config_load(path, &config);
 
 	vec_each(entry, &config) {
-		if (git_key_is_active(entry->key) && !is_own_work_tree(path, entry))
+		if ((git_key_is_active(entry->key) && !is_own_work_tree(path, entry)) ||
+		    moves_refs(entry))
 			whole = false;
 		else
 			git_config_write(inert, entry->key, entry->value);

@@ -5,7 +5,7 @@
  */
 #include "base/fd.h"
 #include "base/stamp.h"
-#include "policy/git/index.h"
+#include "policy/git/gitlinks.h"
 #include "work/guard/internal.h"
 
 #define REPOSITORIES_MAX 4096
@@ -22,7 +22,8 @@ struct nested {
 	bool checked;
 	ino_t identity;              /* of its git directory at the first check, or 0 */
 	struct index_reader *unread; /* its index as the run found it */
-	int64_t index_read;          /* the change time of its index when it was last read */
+	char *index, *shared_index;  /* the paths; the second only of a split index */
+	int64_t index_read;          /* index_time() when it was last read */
 };
 
 static VEC(struct nested) known;
@@ -58,20 +59,42 @@ static void add_repository(const struct guard *guard, const char *top, const cha
 		vec_push(&known, (struct nested){ xstrdup(real), since });
 }
 
-static void read_index(const struct guard *guard, const struct repo *repo,
+static void report_unread(const char *top)
+{
+	guard_tell("unread", top,
+	           "the index of '%s' cannot be read to its end, so a nested repository "
+	           "may have been missed; check 'git ls-files --stage' before 'git status'",
+	           top);
+}
+
+static void read_index(const struct guard *guard, const struct repo *repo, size_t slot,
                        struct index_reader *index, int64_t since)
 {
-	for (const struct index_entry *entry;
-	     known.len <= REPOSITORIES_MAX && (entry = index_next(index));)
-		if ((entry->stamp.mode & S_IFMT) == GIT_MODE_SUBMODULE)
-			add_repository(guard, repo->top, entry->path, since);
-	if (index->left)
-		guard_tell("unread", repo->top,
-		           "the index of '%s' cannot be read to its end, so a nested repository "
-		           "may have been missed; "
-		           "check 'git ls-files --stage' before 'git status'",
-		           repo->top);
+	auto_gitlinks struct gitlinks found = { 0 };
+
+	if (!gitlinks_read(index, repo, &found))
+		report_unread(repo->top);
 	index_close(index);
+	free(known.at[slot].shared_index);
+	known.at[slot].shared_index = found.shared ? path_join(repo->git_dir, found.shared) : NULL;
+	vec_each(path, &found.paths)
+		add_repository(guard, repo->top, *path, since);
+}
+
+static int64_t index_time(const struct nested *nested)
+{
+	int64_t own = nested->index ? changed_at(nested->index) : 0;
+	int64_t shared = nested->shared_index ? changed_at(nested->shared_index) : 0;
+
+	return own > shared ? own : shared;
+}
+
+bool nested_has_changed(void)
+{
+	vec_each(nested, &known)
+		if (index_time(nested) != nested->index_read)
+			return true;
+	return false;
 }
 
 static void sweep_later(void *guard)
@@ -86,43 +109,38 @@ static void read_first_index(const struct guard *guard, const struct repo *repo,
 
 	known.at[slot].unread = NULL;
 	if (index)
-		read_index(guard, repo, index, known.at[slot].since);
+		read_index(guard, repo, slot, index, known.at[slot].since);
 }
 
 static void find_children(const struct guard *guard, const struct repo *repo, size_t slot)
 {
-	auto_free char *path = path_join(repo->git_dir, "index");
 	int64_t wait = guard->start_ms + LARGE_INDEX_AFTER_MS - now_ms();
-	struct index_reader index = { 0 };
+	auto_index struct index_reader index = { 0 };
 	struct stat st = { 0 };
 
-	if (lstat(path, &st) == 0 && !S_ISREG(st.st_mode))
+	free(known.at[slot].index);
+	known.at[slot].index = path_join(repo->git_dir, "index");
+	if (lstat(known.at[slot].index, &st) == 0 && !S_ISREG(st.st_mode))
 		judge_below(guard, repo->git_dir, "index", known.at[slot].since);
 
-	bool changed = nanoseconds(st.st_ctim) != known.at[slot].index_read;
-	bool old = nanoseconds(st.st_ctim) < guard->start;
+	int64_t time = index_time(&known.at[slot]);
+	bool old = time < guard->start;
+	/* Through a mapping, a file that has been written once changes again with no new time. */
+	bool changed = time != known.at[slot].index_read || (guard->ending && !old);
 	if (changed || wait <= 0)
 		read_first_index(guard, repo, slot);
-	known.at[slot].index_read = nanoseconds(st.st_ctim);
-	if (!changed || !index_open(&index, repo)) {
-		index_close(&index);
+	known.at[slot].index_read = time;
+	if (!changed || !S_ISREG(st.st_mode))
 		return;
-	}
-	if (old && st.st_size > SMALL_INDEX_SIZE && wait > 0) {
+	if (!index_open(&index, repo)) {
+		if (!old && guard->ending)
+			report_unread(repo->top);
+	} else if (old && st.st_size > SMALL_INDEX_SIZE && wait > 0) {
 		known.at[slot].unread = memcpy(xcalloc(1, sizeof(index)), &index, sizeof(index));
+		index.file = NULL;
 		loop_timer(wait, sweep_later, (void *)guard);
-		return;
-	}
-
-	int64_t since = old ? known.at[slot].since : 0;
-	read_index(guard, repo, &index, since);
-
-	auto_dir DIR *dir = list_beneath(AT_FDCWD, repo->git_dir);
-	for (struct dirent *entry; (entry = next_entry(dir));) {
-		if (skip_prefix(entry->d_name, "sharedindex.") &&
-		    index_open_part(&index, repo, entry->d_name))
-			read_index(guard, repo, &index, since);
-		index_close(&index);
+	} else {
+		read_index(guard, repo, slot, &index, old ? known.at[slot].since : 0);
 	}
 }
 
@@ -236,7 +254,7 @@ static void check_repository(const struct guard *guard, size_t slot)
 	auto_free char *pointed =
 		is_file ? follow(guard, top, real, "gitdir: ", known.at[slot].since) : NULL;
 	const char *git_dir = pointed ? pointed : real;
-	auto_free char *common = guard_watch(git_dir, WATCH_NAMES)
+	auto_free char *common = guard_watch(git_dir, WATCH_INDEX)
 	                                 ? follow(guard, git_dir, "commondir", "", 0)
 	                                 : NULL;
 	struct repo repo = { top, git_dir, common ? common : git_dir };

@@ -293,6 +293,7 @@ bool changes_scan(const struct review *review, enum scan_mode mode, struct chang
 		change->differs = change->differs && !repository_drops(change);
 		change->protected = change->differs && is_protected(review, change);
 	}
+	repository_protect_refs(changes);
 	return !changes->error;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/path.h"
+#include "policy/git/index.h"
 #include "work/review/repository.h"
 
 #define BASE_HEADER "sbx-review-base 1\n"

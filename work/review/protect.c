@@ -126,9 +126,11 @@ static bool is_fenced(const struct review *review, const struct change *change)
 /* The policy knows only the repositories that existed, and only those that it looked for. */
 static bool steers_git(const struct change *change)
 {
-	static const char *const names[] = { "config", "config.worktree",
-		                             "hooks",  "commondir",
-		                             "gitdir", "objects/info/alternates" };
+	static const char *const names[] = { "config",      "config.worktree",
+		                             "hooks",       "commondir",
+		                             "gitdir",      "objects/info/alternates",
+		                             "info/grafts", "remotes",
+		                             "branches" };
 
 	if (change->role == ROLE_REPOSITORY ||
 	    (streq(path_name(change->path), ".git") && change->role == ROLE_FILE))

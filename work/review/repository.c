@@ -4,15 +4,16 @@
  */
 #include "work/review/repository.h"
 
-#include <arpa/inet.h>
-
 #include "base/path.h"
-#include "policy/git/index.h"
+#include "base/strmap.h"
+
 #include "work/git.h"
+#include "work/refs.h"
 #include "work/review/objects.h"
 
 #define REF_SIZE_MAX 4096
-#define PACKED_SIZE_MAX (256 << 20)
+#define REPLACEMENTS "refs/replace/"
+
 #define GIT_SECONDS 60
 
 enum role repository_role(const struct change *change)
@@ -38,6 +39,11 @@ enum role repository_role(const struct change *change)
 	const char *name = path_below(change->git_dir, change->path);
 	bool folder = S_ISDIR(change->host.mode) || S_ISDIR(change->held.mode);
 
+	/* The branch `a` may take the place of the folder of `a/b`, and the other way round. */
+	if (path_below("refs", name) &&
+	    (S_ISREG(change->host.mode) || S_ISREG(change->held.mode)) &&
+	    !has_suffix(name, ".lock"))
+		return ROLE_REF;
 	if (!folder && has_suffix(name, ".lock") && !path_below("hooks", name))
 		return ROLE_LOCK;
 	for (size_t i = 0; i < ARRAY_LEN(known); i++)
@@ -53,87 +59,21 @@ bool repository_drops(const struct change *change)
 	       !objects_carry(change);
 }
 
-/* Do the extensions fill the file exactly, with none that says the entries are kept elsewhere? */
-static bool ends_whole(FILE *file, off_t size)
-{
-	struct {
-		char signature[4];
-		uint32_t size;
-	} header;
-
-	while (ftello(file) < size)
-		if (fread(&header, sizeof(header), 1, file) != 1 ||
-		    !memcmp(header.signature, "link", 4) ||
-		    fseeko(file, ntohl(header.size), SEEK_CUR) < 0)
-			return false;
-	return ftello(file) == size;
-}
-
-static bool digest_entries(int fd, size_t hash_size, struct digest *digest)
-{
-	auto_index struct index_reader index = { 0 };
-	auto_buf struct buf text = { 0 };
-	struct stat st;
-
-	if (fstat(fd, &st) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
-	    !index_start(&index, fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"), hash_size))
-		return false;
-	for (const struct index_entry *entry; (entry = index_next(&index));) {
-		buf_printf(&text, "%o %s %s%c", entry->stamp.mode, entry->object.hex, entry->path,
-		           '\0');
-		if (text.len > 1 << 20) {
-			*digest = digest_sha256(text.data, text.len);
-			buf_truncate(&text, 0);
-			buf_puts(&text, digest->hex);
-		}
-	}
-	*digest = digest_sha256(text.data, text.len);
-	return !index.left && ends_whole(index.file, st.st_size - (off_t)hash_size);
-}
-
-/* Only the right size of object name, SHA-1's or SHA-256's, reads to the end. */
-bool index_digest(int fd, struct digest *digest)
-{
-	if (fd >= 0 && (digest_entries(fd, 20, digest) || digest_entries(fd, 32, digest)))
-		return true;
-	*digest = (struct digest){ 0 };
-	return false;
-}
-
-struct packed_ref {
-	const char *name, *value;
-};
-
 struct packed {
-	const char *path;
-	VEC(struct packed_ref) refs;
+	ref_list refs;
+	bool plain;
 };
-
-static int by_ref_name(const void *a, const void *b)
-{
-	return strcmp(((const struct packed_ref *)a)->name, ((const struct packed_ref *)b)->name);
-}
 
 /* Each file is read once. */
 static const struct packed *load_packed(const char *path)
 {
-	static VEC(struct packed *) loaded;
-	struct buf text = { 0 };
+	static struct strmap loaded;
+	struct packed *packed = strmap_get(&loaded, path);
 
-	vec_each(known, &loaded)
-		if (streq((*known)->path, path))
-			return *known;
-
-	struct packed *packed = *vec_push(&loaded, xcalloc(1, sizeof(*packed)));
-	packed->path = xstrdup(path);
-	read_file(AT_FDCWD, path, PACKED_SIZE_MAX, &text);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		const char *value = strsep(&line, " ");
-
-		if (line && *value != '#')
-			vec_push(&packed->refs, (struct packed_ref){ line, value });
+	if (!packed) {
+		packed = *strmap_put(&loaded, path) = xcalloc(1, sizeof(*packed));
+		packed->plain = refs_load("/", path, &packed->refs);
 	}
-	vec_sort(&packed->refs, by_ref_name);
 	return packed;
 }
 
@@ -160,12 +100,8 @@ static char *ref_value(const struct changes *changes, const char *git_dir, const
 	if (read_file(AT_FDCWD, loose, REF_SIZE_MAX, &text))
 		return xstrndup(buf_str(&text), strcspn(buf_str(&text), "\n"));
 
-	const struct packed *packed = load_packed(packed_path);
-	const struct packed_ref *found =
-		packed->refs.len ? bsearch(&(struct packed_ref){ name }, packed->refs.at,
-	                                   packed->refs.len, sizeof(*found), by_ref_name)
-				 : NULL;
-	return xstrdup(found ? found->value : "");
+	const char *packed = refs_get(&load_packed(packed_path)->refs, name);
+	return xstrdup(packed ? packed : "");
 }
 
 char *ref_on_host(const struct change *change)
@@ -210,8 +146,8 @@ ref_moves repository_moves(const struct changes *changes)
 		const struct packed *sides[] = { load_packed(change->path), load_packed(held) };
 		for (size_t i = 0; i < ARRAY_LEN(sides); i++)
 			vec_each(ref, &sides[i]->refs)
-				if (skip_prefix(ref->name, "refs/") && !strstr(ref->name, ".."))
-					add_move(&moves, changes, change->git_dir, ref->name);
+
+				add_move(&moves, changes, change->git_dir, ref->name);
 	}
 	vec_sort(&moves, by_move);
 	vec_each(move, &moves)
@@ -221,11 +157,69 @@ ref_moves repository_moves(const struct changes *changes)
 	return moves;
 }
 
-static bool is_object_name(const char *text)
+static bool loose_needs_consent(const struct changes *changes, const struct change *change)
 {
-	size_t len = strspn(text, "0123456789abcdef");
+	const char *name = path_below(change->git_dir, change->path);
+	auto_free char *held = held_path(change);
+	auto_free char *plain = refs_read_file("/", held);
+	auto_free char *before = ref_value(NULL, change->git_dir, name);
+	auto_free char *after = ref_value(changes, change->git_dir, name);
 
-	return !text[len] && (len == 40 || len == 64);
+	return (S_ISREG(change->held.mode) && !plain) ||
+	       (skip_prefix(name, REPLACEMENTS) && !streq(before, after));
+}
+
+/* Judged without the held loose refs, which may cover it now and be discarded later. */
+static bool packed_needs_consent(const struct change *change)
+{
+	auto_free char *held = held_path(change);
+	const struct packed *sides[] = { load_packed(change->path), load_packed(held) };
+
+	for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
+		vec_each(ref, &sides[i]->refs) {
+			const char *after = refs_get(&sides[1]->refs, ref->name);
+
+			if (!skip_prefix(ref->name, REPLACEMENTS) ||
+			    same_object(after, refs_get(&sides[0]->refs, ref->name)))
+				continue;
+
+			auto_free char *before = ref_value(NULL, change->git_dir, ref->name);
+			if (!same_object(before, after))
+				return true;
+		}
+	}
+	return S_ISREG(change->held.mode) && !sides[1]->plain;
+}
+
+static bool is_ref_of(const struct change *change, const char *git_dir)
+{
+	return change->differs && (change->role == ROLE_REF || change->role == ROLE_PACKED_REFS) &&
+	       streq(change->git_dir, git_dir);
+}
+
+/* Packing moves refs from their own files to one, so without either half some would be lost. */
+static void protect_together(struct changes *changes, const char *git_dir)
+{
+	bool any = false;
+
+	vec_each(change, &changes->all)
+		any = any || (change->protected && is_ref_of(change, git_dir));
+	vec_each(change, &changes->all)
+		change->protected = change->protected || (any && is_ref_of(change, git_dir));
+}
+
+void repository_protect_refs(struct changes *changes)
+{
+	vec_each(change, &changes->all)
+		if (change->differs && change->role == ROLE_REF &&
+		    loose_needs_consent(changes, change))
+			change->protected = true;
+	vec_each(change, &changes->all) {
+		if (!change->differs || change->role != ROLE_PACKED_REFS)
+			continue;
+		change->protected = change->protected || packed_needs_consent(change);
+		protect_together(changes, change->git_dir);
+	}
 }
 
 /* The variable that lends git the held objects, or NULL if they could lead it anywhere else. */

@@ -1,7 +1,6 @@
 /* What held changes to a git directory mean. */
 #pragma once
 
-#include "base/digest.h"
 #include "work/review/changes.h"
 
 /* Pure. The role of a path in a git directory that both sides have. */
@@ -9,8 +8,11 @@ enum role repository_role(const struct change *change);
 /* Pure. Is this a change that is never brought over? */
 bool repository_drops(const struct change *change);
 
-/* A digest of what an index stages, without the file times that any `git status` rewrites. */
-bool index_digest(int fd, struct digest *digest);
+/*
+ * Mark as protected the refs that replace objects, and those in a form that git reads and never
+ * writes, of which repository_moves() could give a wrong account.
+ */
+void repository_protect_refs(struct changes *changes);
 /* The host's value of a ROLE_REF, loose or packed; "" if it has none. The caller frees it. */
 char *ref_on_host(const struct change *change);
 
