@@ -404,7 +404,7 @@ plant() {
 	run -0 sbx -c "GIT_INDEX_FILE=$WORK/.git/index git update-index --add --cacheinfo \
 		160000,$(git rev-parse HEAD),inner/deep/sub"
 	says "quarantined 'deep/sub/.git/config'"
-	cd ..
+	cd "$WORK"
 	no_alarm
 	alarm >>inner/deep/sub/.git/config
 	run -1 no_alarm

@@ -227,6 +227,79 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 	done
 }
 
+@test "a ref that replaces an object is protected, loose or packed, and no branch is lost" {
+	new_repo
+	git branch side
+	local swap='git replace HEAD:file $(echo evil | git hash-object -w --stdin)' packing
+	for packing in : 'git pack-refs --all'; do
+		run -0 held "$swap; $packing"
+		says '[protected]'
+		run -1 sbx review apply
+		[[ $(git show HEAD:file) == one && $(git branch --format='%(refname:short)' | xargs) == 'main side' ]]
+		sbx review apply --include-protected
+		[[ $(git show HEAD:file) == evil ]]
+		[[ $packing == : ]] || break
+		git replace -d HEAD:file
+	done
+	# The user's own may be packed, unpacked and packed again.
+	git update-ref "refs/replace/$(git rev-parse HEAD:file)" "$(echo own | git hash-object -w --stdin)"
+	held "$commit; git pack-refs --all" -q
+	sbx review apply
+	held 'git rev-parse HEAD >.git/info/grafts' -q
+	run -1 sbx review apply
+	says '.git/info/grafts is protected'
+}
+
+@test "a ref in a form that git reads and never writes is protected" {
+	new_repo
+	git pack-refs --all
+	local trick tip='tip=$(git commit-tree -m unseen -p HEAD HEAD^{tree})'
+	for trick in 'printf "%s%5000s\n" $tip "" >.git/refs/heads/main' \
+		'echo $tip | tr a-f A-F >.git/refs/heads/main' \
+		'printf "%s\trefs/heads/main\n" $tip >.git/packed-refs'; do
+		run -0 held "$tip; $trick; git log -1 --format=%s"
+		says unseen
+		run -1 sbx review apply
+		says 'is protected'
+		[[ $(git log -1 --format=%s) == one ]]
+		sbx review discard
+	done
+}
+
+@test "a branch that takes the place of a folder of branches is shown with its commits" {
+	new_repo
+	git branch topic/old
+	run -0 held "git branch -qD topic/old && git branch topic \$(git commit-tree -m new -p HEAD HEAD^{tree})"
+	says '1 commit'
+	run -0 sbx review diff
+	says '# refs/heads/topic: (none) -> '
+	sbx review apply
+	[[ $(git log -1 --format=%s topic) == new ]]
+	held 'git branch -qm topic topic/again' -q
+	sbx review apply
+	[[ $(git log -1 --format=%s topic/again) == new ]]
+	is_clean
+}
+
+@test "a flag in the index is a change, on either side" {
+	new_repo
+	held 'git update-index --skip-worktree file && rm file' -q
+	sbx review apply
+	is_clean
+	held 'touch new && git add new' -q
+	git update-index --no-skip-worktree file
+	run -1 sbx review apply
+	says 'conflict: .git/index'
+}
+
+@test "git applies a binary patch in a SHA-256 repository" {
+	git init -q --object-format=sha256 .
+	printf 'a\0' >changed
+	held 'printf "b\0" | tee changed >added' -q
+	sbx review diff | git apply
+	[[ $(cat changed added | tr '\0' -) == b-b- ]]
+}
+
 @test "packs are indexed afresh, and git's caches are not brought over" {
 	new_repo
 	held "$commit"' && git repack -qadb && git commit-graph write --reachable &&

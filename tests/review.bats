@@ -240,6 +240,15 @@ load review/helpers
 	says $'+a\e]0;title'
 }
 
+@test "the diff names what is new and open to every user, and bounds the lines it compares" {
+	held 'mkdir -m 777 open; touch open/shut loose; chmod 666 loose; yes "" | head -n 1000001 >long' -q
+	run -0 sbx review diff --stat
+	says '# open is new, and every user may write it'
+	says '# loose is new, and every user may write it'
+	never_says '# open/shut'
+	says 'Bin 0 -> 1000001 bytes'
+}
+
 @test "setuid bits, pipes and sockets are not brought over" {
 	run -0 held 'echo >tool; chmod 6755 tool; mkdir dir; chmod 2755 dir; mkfifo pipe
 		python3 -c "import socket; socket.socket(socket.AF_UNIX).bind(\"sock\")"'

@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/path.h"
+#include "policy/git/index.h"
 #include "work/git.h"
 #include "work/review.h"
 #include "work/review/patch.h"
@@ -26,6 +27,7 @@ struct printer {
 	const struct review *review;
 	struct diff_style style;
 	bool complete;
+	size_t hash_size; /* 0 to leave binary content out */
 	int name_width;
 	size_t files;
 	struct patch_counts totals;
@@ -157,7 +159,7 @@ static void show_file(struct printer *printer, const struct change *change, cons
 	} else if (printer->style.stat) {
 		print_stat(printer, change, patch_count(&before, &after));
 	} else {
-		patch_format(&patch, name, &before, &after, !*prefix && !printer->style.terminal);
+		patch_format(&patch, name, &before, &after, *prefix ? 0 : printer->hash_size);
 		print_patch(printer, prefix, &patch);
 	}
 }
@@ -182,12 +184,18 @@ static bool is_noise(const struct change *change)
 	       (path_below("objects", name) && !path_below("objects/info", name));
 }
 
+static bool is_open_to_all(const struct change *change)
+{
+	return change->held.mode & S_IWOTH && !S_ISLNK(change->held.mode);
+}
+
 static bool is_shown(const struct change *change)
 {
 	bool gits_own = change->role == ROLE_GIT && !S_ISDIR(change->host.mode | change->held.mode);
 
 	return change->chosen && change->differs && !is_noise(change) &&
-	       (change_is_listed(change) || gits_own);
+	       (change_is_listed(change) || gits_own ||
+	        (S_ISDIR(change->held.mode) && is_open_to_all(change)));
 }
 
 static bool has_content(const struct change *change)
@@ -205,7 +213,9 @@ static void remark_on(const struct printer *printer, const struct change *change
 
 	if (change->protected && change->role != ROLE_REPOSITORY && !printer->style.stat)
 		remark(printer, "%s is protected", name);
-	if (same_type && before != after && !in_patch)
+	if (!same_type && is_open_to_all(change))
+		remark(printer, "%s is new, and every user may write it", name);
+	else if (same_type && before != after && !in_patch)
 		remark(printer, "%s changes its mode from %o to %o", name, before & ALLPERMS,
 		       after & ALLPERMS);
 	else if (!same_type && !has_content(change))
@@ -277,7 +287,9 @@ static void show_preamble(struct printer *printer, const struct changes *changes
 bool review_diff(const struct review *review, const struct changes *changes,
                  struct diff_style style)
 {
-	struct printer printer = { review, style, true };
+	const struct repo repo = { .common_dir = review->repository };
+	struct printer printer = { review, style, true,
+		                   style.terminal ? 0 : repo_hash_size(&repo) };
 
 	show_history(&printer, changes);
 	if (style.commits)

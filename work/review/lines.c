@@ -11,12 +11,12 @@
 /* The lines of one text that the search has to place. */
 typedef VEC(struct line *) candidates;
 
-/* reach[d][k + d]: how far into the old text d edits get, on the diagonal k = old - new. */
+/* reach[d][k + d]: how far into the old text d edits get, on the diagonal k = from - to. */
 typedef ptrdiff_t reach_table[EDITS_AHEAD_MAX + 1][2 * EDITS_AHEAD_MAX + 1];
 
 struct search {
-	struct line **old, **new;
-	ptrdiff_t old_len, new_len;
+	struct line **from, **to;
+	ptrdiff_t from_len, to_len;
 };
 
 lines lines_split(const char *text, size_t len)
@@ -65,8 +65,8 @@ static ptrdiff_t last_edit(const struct search *search, reach_table reach, ptrdi
 	ptrdiff_t deleted = k > -d ? reach[d - 1][k - 1 + d - 1] : UNREACHED;
 	ptrdiff_t inserted = k < d ? reach[d - 1][k + 1 + d - 1] : UNREACHED;
 
-	deleted = deleted == UNREACHED || deleted == search->old_len ? UNREACHED : deleted + 1;
-	if (inserted - k > search->new_len)
+	deleted = deleted == UNREACHED || deleted == search->from_len ? UNREACHED : deleted + 1;
+	if (inserted - k > search->to_len)
 		inserted = UNREACHED;
 	*deletes = deleted > inserted;
 	return *deletes ? deleted : inserted;
@@ -77,7 +77,7 @@ static void mark_path(const struct search *search, reach_table reach, ptrdiff_t 
 	for (bool deletes; d > 0; d--) {
 		ptrdiff_t x = last_edit(search, reach, d, k, &deletes);
 
-		(deletes ? search->old[x - 1] : search->new[x - k - 1])->changed = true;
+		(deletes ? search->from[x - 1] : search->to[x - k - 1])->changed = true;
 		k += deletes ? -1 : 1;
 	}
 }
@@ -85,15 +85,15 @@ static void mark_path(const struct search *search, reach_table reach, ptrdiff_t 
 /* Settle the start of both texts: all of them, or as much as the allowed edits get through. */
 static void advance(struct search *search, reach_table reach)
 {
-	ptrdiff_t best_d = 0, best_k = 0, best = -1, goal = search->old_len + search->new_len;
+	ptrdiff_t best_d = 0, best_k = 0, best = -1, goal = search->from_len + search->to_len;
 	bool deletes;
 
 	for (ptrdiff_t d = 0; d <= EDITS_AHEAD_MAX && best < goal; d++) {
 		for (ptrdiff_t k = -d; k <= d; k += 2) {
 			ptrdiff_t x = d ? last_edit(search, reach, d, k, &deletes) : 0;
 
-			while (x != UNREACHED && x < search->old_len && x - k < search->new_len &&
-			       same_line(search->old[x], search->new[x - k]))
+			while (x != UNREACHED && x < search->from_len && x - k < search->to_len &&
+			       same_line(search->from[x], search->to[x - k]))
 				x++;
 			reach[d][k + d] = x;
 			if (x != UNREACHED && 2 * x - k > best)
@@ -103,31 +103,31 @@ static void advance(struct search *search, reach_table reach)
 	mark_path(search, reach, best_d, best_k);
 
 	ptrdiff_t x = (best + best_k) / 2, y = x - best_k;
-	*search = (struct search){ search->old + x, search->new + y, search->old_len - x,
-		                   search->new_len - y };
+	*search = (struct search){ search->from + x, search->to + y, search->from_len - x,
+		                   search->to_len - y };
 }
 
 void lines_compare(lines *before, lines *after)
 {
 	static reach_table reach;
-	candidates old = find_candidates(before, after), new = find_candidates(after, before);
-	struct search search = { old.at, new.at, (ptrdiff_t)old.len, (ptrdiff_t) new.len };
+	candidates from = find_candidates(before, after), to = find_candidates(after, before);
+	struct search search = { from.at, to.at, (ptrdiff_t)from.len, (ptrdiff_t)to.len };
 
-	while (search.old_len && search.new_len &&
-	       same_line(search.old[search.old_len - 1], search.new[search.new_len - 1]))
-		search.old_len--, search.new_len--;
-	while (search.old_len && search.new_len)
+	while (search.from_len && search.to_len &&
+	       same_line(search.from[search.from_len - 1], search.to[search.to_len - 1]))
+		search.from_len--, search.to_len--;
+	while (search.from_len && search.to_len)
 		advance(&search, reach);
-	for (ptrdiff_t i = 0; i < search.old_len; i++)
-		search.old[i]->changed = true;
-	for (ptrdiff_t i = 0; i < search.new_len; i++)
-		search.new[i]->changed = true;
-	free(old.at);
-	free(new.at);
+	for (ptrdiff_t i = 0; i < search.from_len; i++)
+		search.from[i]->changed = true;
+	for (ptrdiff_t i = 0; i < search.to_len; i++)
+		search.to[i]->changed = true;
+	free(from.at);
+	free(to.at);
 }
 
 struct position {
-	size_t old, new;
+	size_t from, to;
 };
 
 static bool is_changed(const lines *text, size_t index)
@@ -139,8 +139,8 @@ static size_t count_common(const lines *before, const lines *after, struct posit
 {
 	size_t count = 0;
 
-	while (at.old + count < before->len && !is_changed(before, at.old + count) &&
-	       !is_changed(after, at.new + count))
+	while (at.from + count < before->len && !is_changed(before, at.from + count) &&
+	       !is_changed(after, at.to + count))
 		count++;
 	return count;
 }
@@ -149,17 +149,17 @@ static size_t count_common(const lines *before, const lines *after, struct posit
 static struct position find_hunk_end(const lines *before, const lines *after, struct position at)
 {
 	for (;;) {
-		while (is_changed(before, at.old))
-			at.old++;
-		while (is_changed(after, at.new))
-			at.new ++;
+		while (is_changed(before, at.from))
+			at.from++;
+		while (is_changed(after, at.to))
+			at.to++;
 
 		size_t common = count_common(before, after, at);
 		bool last = common > 2 * (size_t)CONTEXT ||
-		            (at.old + common == before->len && at.new + common == after->len);
+		            (at.from + common == before->len && at.to + common == after->len);
 		if (last && common > CONTEXT)
 			common = CONTEXT;
-		at = (struct position){ at.old + common, at.new + common };
+		at = (struct position){ at.from + common, at.to + common };
 		if (last)
 			return at;
 	}
@@ -184,16 +184,16 @@ static void put_hunk(struct buf *out, const lines *before, const lines *after, s
                      struct position end)
 {
 	buf_puts(out, "@@");
-	put_range(out, '-', at.old, end.old);
-	put_range(out, '+', at.new, end.new);
+	put_range(out, '-', at.from, end.from);
+	put_range(out, '+', at.to, end.to);
 	buf_puts(out, " @@\n");
-	while (at.old < end.old || at.new < end.new) {
-		if (is_changed(before, at.old))
-			put_line(out, '-', &before->at[at.old++]);
-		else if (is_changed(after, at.new))
-			put_line(out, '+', &after->at[at.new ++]);
+	while (at.from < end.from || at.to < end.to) {
+		if (is_changed(before, at.from))
+			put_line(out, '-', &before->at[at.from++]);
+		else if (is_changed(after, at.to))
+			put_line(out, '+', &after->at[at.to++]);
 		else
-			put_line(out, ' ', &before->at[at.old++]), at.new ++;
+			put_line(out, ' ', &before->at[at.from++]), at.to++;
 	}
 }
 
@@ -202,12 +202,12 @@ void lines_format(struct buf *out, const lines *before, const lines *after)
 	for (struct position at = { 0 };;) {
 		size_t common = count_common(before, after, at);
 		size_t lead = common < CONTEXT ? common : CONTEXT;
-		struct position first = { at.old + common, at.new + common };
+		struct position first = { at.from + common, at.to + common };
 
-		if (first.old == before->len && first.new == after->len)
+		if (first.from == before->len && first.to == after->len)
 			return;
 		at = find_hunk_end(before, after, first);
 		put_hunk(out, before, after,
-		         (struct position){ first.old - lead, first.new - lead }, at);
+		         (struct position){ first.from - lead, first.to - lead }, at);
 	}
 }

@@ -1,11 +1,12 @@
 /* Git's patch format, as in git-diff(1). Pure; distrusts names and contents. */
 #include "work/review/patch.h"
 
-#include "base/digest.h"
+#include "policy/git/index.h"
 #include "work/review/lines.h"
 
 #define TEXT_PROBE_SIZE 8000 /* as in git */
 #define TEXT_SIZE_MAX (16 << 20)
+#define TEXT_LINES_MAX 1000000
 #define STORED_BLOCK_MAX 65535
 #define ADLER_MODULUS 65521
 #define BINARY_LINE_SIZE 52
@@ -19,13 +20,23 @@ mode_t patch_mode(mode_t mode)
 	return S_ISLNK(mode) ? S_IFLNK : 0;
 }
 
+static size_t count_lines(const struct buf *content)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < content->len; i++)
+		count += content->data[i] == '\n';
+	return count;
+}
+
 /* A script with a NUL far down still runs, so it is shown as text. Lines cost memory, though. */
 static bool is_binary(const struct version *version)
 {
 	size_t len = version->content.len;
 
-	return len > TEXT_SIZE_MAX || memchr(buf_str(&version->content), '\0',
-	                                     len < TEXT_PROBE_SIZE ? len : TEXT_PROBE_SIZE) != NULL;
+	return len > TEXT_SIZE_MAX || count_lines(&version->content) > TEXT_LINES_MAX ||
+	       memchr(buf_str(&version->content), '\0',
+	              len < TEXT_PROBE_SIZE ? len : TEXT_PROBE_SIZE) != NULL;
 }
 
 static void put_name(struct buf *out, const char *side, const char *name)
@@ -52,15 +63,12 @@ static void put_label(struct buf *out, const char *side, const char *name, mode_
 		buf_puts(out, "/dev/null");
 }
 
-static struct digest object_name(const struct version *version)
+static struct digest object_name(const struct version *version, size_t hash_size)
 {
-	auto_buf struct buf blob = { 0 };
+	struct digest none = { 0 };
 
-	if (!version->mode)
-		return (struct digest){ "0000000000000000000000000000000000000000" };
-	buf_printf(&blob, "blob %zu%c", version->content.len, '\0');
-	buf_add(&blob, buf_str(&version->content), version->content.len);
-	return digest_sha1(blob.data, blob.len);
+	memset(none.hex, '0', 2 * hash_size);
+	return version->mode ? git_blob_digest(&version->content, hash_size) : none;
 }
 
 /* A zlib stream (RFC 1950) of stored blocks (RFC 1951), which spares every run the library. */
@@ -107,12 +115,14 @@ static void put_base85_line(struct buf *out, const uint8_t *bytes, size_t len)
 	buf_putc(out, '\n');
 }
 
-static void put_binary(struct buf *out, const struct version *before, const struct version *after)
+static void put_binary(struct buf *out, const struct version *before, const struct version *after,
+                       size_t hash_size)
 {
 	auto_buf struct buf stream = { 0 };
 
-	buf_printf(out, "index %s..%s\nGIT binary patch\nliteral %zu\n", object_name(before).hex,
-	           object_name(after).hex, after->content.len);
+	buf_printf(out, "index %s..%s\nGIT binary patch\nliteral %zu\n",
+	           object_name(before, hash_size).hex, object_name(after, hash_size).hex,
+	           after->content.len);
 	wrap_in_zlib(&stream, &after->content);
 	for (size_t at = 0; at < stream.len; at += BINARY_LINE_SIZE)
 		put_base85_line(out, (const uint8_t *)stream.data + at,
@@ -125,19 +135,19 @@ static void put_binary(struct buf *out, const struct version *before, const stru
 static struct patch_counts compare(struct buf *out, const struct version *before,
                                    const struct version *after)
 {
-	lines old = lines_split(before->content.data, before->content.len);
-	lines new = lines_split(after->content.data, after->content.len);
+	lines from = lines_split(before->content.data, before->content.len);
+	lines to = lines_split(after->content.data, after->content.len);
 	struct patch_counts counts = { 0 };
 
-	lines_compare(&old, &new);
-	vec_each(line, &old)
+	lines_compare(&from, &to);
+	vec_each(line, &from)
 		counts.deleted += line->changed;
-	vec_each(line, &new)
+	vec_each(line, &to)
 		counts.added += line->changed;
 	if (out)
-		lines_format(out, &old, &new);
-	free(old.at);
-	free(new.at);
+		lines_format(out, &from, &to);
+	free(from.at);
+	free(to.at);
 	return counts;
 }
 
@@ -156,35 +166,36 @@ static void put_text(struct buf *out, const char *name, const struct version *be
 }
 
 void patch_format(struct buf *out, const char *name, const struct version *before,
-                  const struct version *after, bool binary_content)
+                  const struct version *after, size_t hash_size)
 {
-	mode_t old = patch_mode(before->mode), new = patch_mode(after->mode);
+	mode_t old_mode = patch_mode(before->mode), new_mode = patch_mode(after->mode);
 	bool same =
 		before->content.len == after->content.len &&
 		!memcmp(buf_str(&before->content), buf_str(&after->content), after->content.len);
 
-	if (old && new &&S_ISLNK(old) != S_ISLNK(new)) {
-		patch_format(out, name, before, &nothing, binary_content);
-		patch_format(out, name, &nothing, after, binary_content);
+	if (old_mode && new_mode && S_ISLNK(old_mode) != S_ISLNK(new_mode)) {
+		patch_format(out, name, before, &nothing, hash_size);
+		patch_format(out, name, &nothing, after, hash_size);
 		return;
 	}
-	if (same && old == new)
+	if (same && old_mode == new_mode)
 		return;
 	buf_puts(out, "diff --git ");
 	put_name(out, "a", name);
 	buf_putc(out, ' ');
 	put_name(out, "b", name);
 	buf_putc(out, '\n');
-	if (!old || !new)
-		buf_printf(out, "%s file mode %o\n", old ? "deleted" : "new", old | new);
-	else if (old != new)
-		buf_printf(out, "old mode %o\nnew mode %o\n", old, new);
+	if (!old_mode || !new_mode)
+		buf_printf(out, "%s file mode %o\n", old_mode ? "deleted" : "new",
+		           old_mode | new_mode);
+	else if (old_mode != new_mode)
+		buf_printf(out, "old mode %o\nnew mode %o\n", old_mode, new_mode);
 	if (same)
 		return;
 	if (!is_binary(before) && !is_binary(after))
 		put_text(out, name, before, after);
-	else if (binary_content)
-		put_binary(out, before, after);
+	else if (hash_size)
+		put_binary(out, before, after, hash_size);
 	else
 		buf_printf(out, "Binary files differ: %zu -> %zu bytes\n", before->content.len,
 		           after->content.len);
