@@ -49,6 +49,9 @@ bool copy_value(const char *value, size_t len, struct buf *out)
 		const char *host = skip_login(start, next ? next : start + strlen(start));
 		size_t kept = strcspn(host, "?#,|" URL_ENDS);
 
+		/* A proxy's path may hold a second URL, with a login of its own. */
+		if (next && host + kept > next)
+			kept = (size_t)(next - host);
 		clean = is_host(host);
 		buf_add(out, at, (size_t)(start - at));
 		buf_add(out, host, clean ? kept : 0);

@@ -51,6 +51,7 @@ static void urls_lose_their_logins(void)
 		{ "https://a,https://u:p,|q@b|direct", "https://a,https://b|direct" },
 		{ "'https://me@corp:p/#? x@a/@scope/'", "'https://a/@scope/'" },
 		{ "https://t@[::1]:80/", "https://[::1]:80/" },
+		{ "https://proxy/https://u:p@a/x", "https://proxy/https://a/x" },
 		{ "file:///srv/x", "file:///srv/x" },
 		{ "https://u:ends/@a", NULL },
 		{ "https://u:cut", NULL },
