@@ -45,19 +45,43 @@ static char *without_known(const char *text, const strings *known)
 	return result;
 }
 
-/* `text` follows "://". Returns where the authority, or its last "@", ends. */
-static const char *skip_user(struct buf *out, const char *text)
+/* What is hidden is still searched, since a name in it may have its value beyond it. */
+struct copy {
+	struct buf out;
+	const char *done; /* the text before this has been copied or hidden */
+};
+
+static void hide_range(struct copy *copy, const char *start, const char *end)
+{
+	if (end <= start || end <= copy->done)
+		return;
+	if (start > copy->done) {
+		buf_add(&copy->out, copy->done, (size_t)(start - copy->done));
+		buf_puts(&copy->out, REDACTED);
+	}
+	copy->done = end;
+}
+
+/* Hide from `start` up to one of `ends`, reading nothing a second time. */
+static void hide_until(struct copy *copy, const char *start, const char *ends)
+{
+	const char *from = start > copy->done ? start : copy->done;
+
+	hide_range(copy, start, from + strcspn(from, ends));
+}
+
+/* `text` follows "://". */
+static void hide_user(struct copy *copy, const char *text)
 {
 	const char *at = memrchr(text, '@', strcspn(text, "/" WORD_ENDS));
 
 	if (at)
-		buf_puts(out, REDACTED);
-	return at ? at : text;
+		hide_range(copy, text, at);
 }
 
 /* `text` follows a telling name. A header's value may have spaces; a quoted one ends at its quote.
  */
-static const char *skip_value(struct buf *out, const char *text, bool takes_next_word)
+static void hide_value(struct copy *copy, const char *text, bool takes_next_word)
 {
 	size_t lead = strspn(text, "\"'");
 	bool header = text[lead] == ':';
@@ -67,14 +91,11 @@ static const char *skip_value(struct buf *out, const char *text, bool takes_next
 	else if (takes_next_word && *text == ' ')
 		lead = strspn(text, " ");
 	else
-		return text;
+		return;
 
 	char quote[] = { text[lead], '\0' };
 	bool quoted = *quote == '"' || *quote == '\'';
-	size_t len = strcspn(text + lead + quoted, quoted ? quote : header ? "\n\"'" : WORD_ENDS);
-
-	buf_printf(out, "%.*s%s", (int)(lead + quoted), text, len ? REDACTED : "");
-	return text + lead + quoted + len;
+	hide_until(copy, text + lead + quoted, quoted ? quote : header ? "\n\"'" : WORD_ENDS);
 }
 
 static size_t name_length(const char *text)
@@ -89,29 +110,22 @@ static size_t name_length(const char *text)
 char *redact(const char *text, const strings *known)
 {
 	auto_free char *source = without_known(text, known);
-	struct buf out = { 0 };
+	struct copy copy = { .done = source };
 	bool in_address = false; /* the word so far looks like a URL, with or without a scheme */
 
 	for (const char *at = source; *at;) {
 		size_t len = name_length(at);
 
-		if (len) {
-			buf_add(&out, at, len);
-			at = name_suggests_secret(at, len)
-			             ? skip_value(&out, at + len,
-			                          *at == '-' || strncasecmp(at, "bearer", len) == 0)
-			             : at + len;
-		} else if (skip_prefix(at, "://")) {
-			buf_puts(&out, "://");
-			at = skip_user(&out, at + 3);
-			in_address = true;
-		} else if (*at == '?' && in_address && strcspn(at + 1, WORD_ENDS)) {
-			buf_puts(&out, "?" REDACTED);
-			at += strcspn(at, WORD_ENDS);
-		} else {
-			in_address = !strchr(WORD_ENDS, *at) && (in_address || strchr("./", *at));
-			buf_putc(&out, *at++);
-		}
+		if (len && name_suggests_secret(at, len))
+			hide_value(&copy, at + len,
+			           *at == '-' || strncasecmp(at, "bearer", len) == 0);
+		else if (skip_prefix(at, "://"))
+			hide_user(&copy, at + strlen("://"));
+		else if (*at == '?' && in_address)
+			hide_until(&copy, at + 1, WORD_ENDS);
+		in_address = !strchr(WORD_ENDS, *at) && (in_address || strchr("./", *at));
+		at += len ? len : 1;
 	}
-	return buf_take(&out);
+	buf_puts(&copy.out, copy.done);
+	return buf_take(&copy.out);
 }

@@ -28,6 +28,7 @@ static void credentials_go(void)
 		{ "PASSWORD=\"a b\" make", "PASSWORD=\"***\" make" },
 		{ "login --token abc --verbose", "login --token *** --verbose" },
 		{ "{\"password\": \"abc\", \"n\": 1}", "{\"password\": \"***\", \"n\": 1}" },
+		{ "login --no-password --token abc", "login --no-password *** ***" },
 		{ "aknown-valuez known-value", "a***z ***" },
 	};
 
