@@ -40,7 +40,8 @@ OBJECTS = $(LIBRARY:%.c=$(BUILD)/%.o)
 # Programs beside the product: unit tests, and tools for the tests and the benchmarks.
 TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/tools/*.c))
 BENCH_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
-FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+FUZZERS = $(patsubst %.c,$(BUILD)/%,$(filter-out %/fuzz.c,$(wildcard tests/fuzz/*.c)))
+UNIT_TESTS = $(filter $(BUILD)/tests/unit/%,$(TEST_PROGRAMS))
 
 C_FILES = $(wildcard *.[ch] $(foreach dir,cmd work run fs net confine policy base tests bench,\
 	$(dir)/*.[ch] $(dir)/*/*.[ch]))
@@ -82,8 +83,9 @@ $(BUILD)/libsbx.a: $(OBJECTS)
 $(TEST_PROGRAMS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsbx.a
 	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -o $@ $^ $(LIBS)
 
-$(FUZZERS): %: %.o $(BUILD)/libsbx.a
-	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+$(FUZZERS): %: %.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/libsbx.a
+	$(CC) $(SBX_CFLAGS) $(SBX_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS) \
+		-Wl,--wrap=say,--wrap=note,--wrap=die,--wrap=die_errno
 
 test-programs: sbx $(TEST_PROGRAMS)
 
@@ -101,17 +103,26 @@ test-agents: test-programs
 test-kernels: test-programs
 	tests/vm/run $(TESTS)
 
-# BENCH names the benchmarks to run, for example BENCH=startup.
+# BENCH names the benchmarks to run, for example BENCH=startup; PEERS, a folder with other sandboxes.
 bench: sbx $(BENCH_PROGRAMS)
 	bench/run $(BENCH)
 
 fuzzers: $(FUZZERS)
+unit-tests: $(UNIT_TESTS)
 
-# Each fuzzer runs for FUZZ_SECONDS under AddressSanitizer and UndefinedBehaviorSanitizer.
+# One build under AddressSanitizer and UndefinedBehaviorSanitizer serves the next two targets. It is
+# not fortified, since the fortified functions would bypass the sanitizers' own.
+SANITIZED = BUILD=$(BUILD)/fuzz CC=clang CPPFLAGS=-U_FORTIFY_SOURCE \
+	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+
+# Each fuzzer runs for FUZZ_SECONDS. FUZZ picks some, for example FUZZ='dns http'.
 fuzz:
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang fuzzers \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+	$(MAKE) $(SANITIZED) fuzzers
 	tests/fuzz/run $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS)
+
+test-sanitized:
+	$(MAKE) $(SANITIZED) unit-tests
+	UNIT=$(BUILD)/fuzz/tests/unit tests/run unit
 
 lint: $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES)))
 	clang-format --dry-run --Werror $(C_FILES)
@@ -134,6 +145,7 @@ clean:
 include packaging/install.mk
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 
-.PHONY: all test test-agents test-kernels test-programs bench fuzz fuzzers lint format clean
+.PHONY: all test test-agents test-kernels test-programs test-sanitized unit-tests bench fuzz fuzzers \
+	lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED)

@@ -1,0 +1,223 @@
+/* What the supervisor hears from the gateway and from its owner, and the gateway's orders. */
+#include <sys/un.h>
+
+#include "base/dirs.h"
+#include "base/receipt.h"
+#include "net/summary.h"
+#include "run/control.h"
+#include "run/network.h"
+#include "run/unattended.h"
+#include "tests/fuzz/fuzz.h"
+
+/* For its channel, which is otherwise had only by starting a gateway. */
+#include "net/link.c" /* NOLINT(bugprone-suspicious-include) */
+
+#define RUN "19b0000000000000"
+#define REQUESTS_MAX 16
+
+static struct {
+	network_event_fn *subscriber;
+	void (*on_call)(const struct signalfd_siginfo *);
+	int64_t hold_ms;
+	size_t events, grants, grants_recorded;
+} seen;
+
+/* These stand in for all that run/traffic.c and net/link.c call. */
+
+void network_subscribe(network_event_fn *fn, UNUSED void *data)
+{
+	seen.subscriber = fn;
+}
+
+void run_on_signal(UNUSED int signal, void (*fn)(const struct signalfd_siginfo *))
+{
+	seen.on_call = fn;
+}
+
+const char *network_grant(const char *text, int64_t duration_ms)
+{
+	REQUIRE(duration_ms > 0);
+	seen.grants += *text != '\0';
+	return *text ? NULL : "it is empty";
+}
+
+void network_hold(int64_t wait_ms)
+{
+	seen.hold_ms = wait_ms;
+}
+
+void network_answer(UNUSED uint32_t id, UNUSED bool yes)
+{
+}
+
+void network_cap_uploads(UNUSED uint64_t bytes)
+{
+}
+
+void limit_reached(UNUSED const struct run *run, UNUSED enum limit_kind kind,
+                   UNUSED const char *outcome)
+{
+}
+
+void gateway_main(UNUSED const struct gateway_setup *setup, UNUSED int to_supervisor)
+{
+	abort();
+}
+
+void receipt_add(const char *event, json_t *fields)
+{
+	auto_free char *line = json_dumps(fields, JSON_COMPACT | JSON_ENSURE_ASCII);
+	const char *action = json_string_value(json_object_get(fields, "action"));
+
+	REQUIRE(line && !strchr(line, '\n') && !json_object_get(fields, "event"));
+	REQUIRE(streq(event, "grant") ? action != NULL : json_object_get(fields, "host") != NULL);
+	seen.grants_recorded += action && streq(action, "granted");
+	json_decref(fields);
+}
+
+/* Start the run's part on the first call, and return the socket that it calls back. */
+static int listener(void)
+{
+	static struct policy policy = { .net.mode = NET_ALLOWLIST };
+	static struct run run = { &policy, .id = RUN };
+	static int fd = -1;
+	struct sockaddr_un address = { AF_UNIX };
+
+	if (fd >= 0)
+		return fd;
+	scratch();
+
+	auto_close int dir = own_dir_make(DIR_STATE, "calls");
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" RUN ".0", dir);
+	fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 1) == 0);
+	traffic_part.prepare(&run);
+	return fd;
+}
+
+static int call(void)
+{
+	int fd = listener();
+
+	seen.on_call(&(struct signalfd_siginfo){ 0 });
+	return accept4(fd, NULL, NULL, SOCK_NONBLOCK);
+}
+
+/* False if the supervisor has hung up. All that it sends is a message. */
+static bool hear_replies(int caller)
+{
+	ssize_t got;
+
+	while ((got = recv(caller, &(char){ 0 }, 1, MSG_PEEK)) > 0) {
+		json_auto_t *reply = control_receive(caller);
+
+		REQUIRE(json_is_string(json_object_get(reply, "event")));
+	}
+	return got < 0 && errno == EAGAIN;
+}
+
+static bool request(int caller, const char *text)
+{
+	send(caller, text, strlen(text), MSG_NOSIGNAL);
+	loop_step();
+	return hear_replies(caller);
+}
+
+/* A request to a line. Each grant is on record, and nothing is held once the caller has gone. */
+static void control(char *text, UNUSED size_t len)
+{
+	auto_close int caller = call();
+	bool open = true;
+
+	for (int count = 0; open && text && count < REQUESTS_MAX; count++)
+		open = request(caller, strsep(&text, "\n"));
+	REQUIRE(!open || !request(caller, "end"));
+	REQUIRE(seen.grants == seen.grants_recorded && seen.hold_ms == 0);
+}
+
+#define ENDS(array) memchr(array, '\0', sizeof(array))
+
+static void pass_on(const struct net_event *event)
+{
+	REQUIRE(ENDS(event->to.host) && ENDS(event->method) && ENDS(event->path) &&
+	        ENDS(event->rule) && ENDS(event->why) && ENDS(event->fix_key) && ENDS(event->fix));
+	seen.events++;
+	seen.subscriber(event, NULL);
+	summary_add(event);
+}
+
+/* Bytes for a message. A tab and a count stand for that many of the byte before, to fill fields. */
+static struct buf expand(const char *text, size_t len)
+{
+	struct buf bytes = { 0 };
+
+	for (size_t i = 0; i < len && bytes.len < (size_t)2 * SECRET_MAX; i++) {
+		if (text[i] != '\t' || !bytes.len)
+			buf_putc(&bytes, text[i]);
+		else
+			for (int left = (uint8_t)text[++i]; left > 0; left--)
+				buf_putc(&bytes, bytes.data[bytes.len - 1]);
+	}
+	return bytes;
+}
+
+/* An event is passed on whole, with its strings ended, or else the gateway is given up. */
+static void event(char *text, size_t len)
+{
+	auto_buf struct buf bytes = expand(text, len);
+	auto_close int watcher = call();
+	struct net_event sent = { 0 };
+	size_t before = seen.events, size = bytes.len < sizeof(sent) ? bytes.len : sizeof(sent);
+	bool cut = size < offsetof(struct net_event, to);
+	int ends[2];
+
+	memcpy(&sent, buf_str(&bytes), size);
+	REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+	REQUIRE(send(ends[1], &sent, cut ? size : sizeof(sent), 0) >= 0);
+	REQUIRE(request(watcher, "{\"watch\": 1}"));
+	channel = ends[0];
+	on_event = pass_on;
+
+	bool valid = !cut && (unsigned)sent.kind < NET_EVENT_KINDS &&
+	             (unsigned)sent.verdict < NET_VERDICTS;
+	REQUIRE(hear_events() == valid && seen.events == before + valid);
+	REQUIRE(hear_replies(watcher) && !request(watcher, "end"));
+	close(ends[0]);
+	close(ends[1]);
+}
+
+/* An order names no descriptor but those that came with it, and its text ends within its room. */
+static void order(char *text, size_t len)
+{
+	auto_buf struct buf bytes = expand(text, len);
+	auto_free char *received = xcalloc(SECRET_MAX + 1, 1);
+	int ends[2], passed[ORDER_FDS_MAX] = { STDERR_FILENO, STDERR_FILENO, STDERR_FILENO };
+	size_t count = bytes.len < sizeof(struct order) ? 0 : len % (ORDER_FDS_MAX + 1);
+	struct order got;
+
+	if (!len)
+		return;
+	REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+	REQUIRE(send_fds(ends[1], bytes.data, bytes.len, passed, count));
+
+	bool fits = bytes.len >= sizeof(got) && bytes.len <= sizeof(got) + SECRET_MAX;
+	if (order_receive(ends[0], &got, received)) {
+		REQUIRE(got.count == count && (!fits || streq(received, bytes.data + sizeof(got))));
+		for (size_t i = 0; i < ORDER_FDS_MAX; i++)
+			REQUIRE(i < count ? got.fds[i] > ends[1] : got.fds[i] == -1);
+		order_close(&got);
+	} else {
+		REQUIRE(!fits);
+	}
+	close(ends[0]);
+	close(ends[1]);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct fuzz_case cases[] = {
+		{ "control", control }, { "event", event }, { "order", order }, { 0 }
+	};
+
+	return run_case(cases, data, size);
+}

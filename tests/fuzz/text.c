@@ -1,0 +1,239 @@
+/* The small pure codecs, each against its inverse or against a plainer way to the same answer. */
+#include <ctype.h>
+
+#include "base/escape.h"
+#include "base/json.h"
+#include "base/redact.h"
+#include "base/units.h"
+#include "net/base64.h"
+#include "net/keystore.h"
+#include "net/scrub.h"
+#include "tests/fuzz/fuzz.h"
+#include "work/review/lines.h"
+#include "work/review/patch.h"
+#include "work/review/store.h"
+
+#define HUSH "hush9hush"
+
+static bool holds(const struct buf *buf, const char *bytes, size_t len)
+{
+	return buf->len == len && memcmp(buf_str(buf), bytes, len) == 0;
+}
+
+/* Cut the text at its first "|", and return the length of the first part. */
+static size_t split(char *text, size_t len, char **rest, size_t *rest_len)
+{
+	char *bar = memchr(text, '|', len);
+
+	*rest = bar ? bar + 1 : text + len;
+	*rest_len = len - (size_t)(*rest - text);
+	if (bar)
+		*bar = '\0';
+	return bar ? (size_t)(bar - text) : len;
+}
+
+/* Apply the hunks of a unified diff, as patch(1) would with no fuzz. */
+static void apply_hunks(const lines *hunks, const lines *before, struct buf *out)
+{
+	size_t next = 0;
+
+	for (size_t i = 0; i < hunks->len; i++) {
+		const struct line *line = &hunks->at[i];
+		bool unended = i + 1 < hunks->len && *line[1].text == '\\';
+		size_t len = line->len - 1 - unended;
+		char *end;
+
+		if (*line->text == '@') {
+			size_t start = strtoul(line->text + strlen("@@ -"), &end, 10);
+
+			start -= !skip_prefix(end, ",0 ");
+			REQUIRE(start >= next && start <= before->len);
+			for (; next < start; next++)
+				buf_add(out, before->at[next].text, before->at[next].len);
+			continue;
+		}
+		if (*line->text != '+') {
+			REQUIRE(next < before->len && before->at[next].len == len);
+			REQUIRE(memcmp(before->at[next++].text, line->text + 1, len) == 0);
+		}
+		if (*line->text != '-')
+			buf_add(out, line->text + 1, len);
+		i += unended;
+	}
+	for (; next < before->len; next++)
+		buf_add(out, before->at[next].text, before->at[next].len);
+}
+
+/* The diff of two texts turns the first into the second. */
+static void diff(char *text, size_t len)
+{
+	char *after;
+	size_t after_len, before_len = split(text, len, &after, &after_len);
+	lines old = lines_split(text, before_len), new = lines_split(after, after_len);
+	auto_buf struct buf formatted = { 0 }, result = { 0 };
+
+	lines_compare(&old, &new);
+	lines_format(&formatted, &old, &new);
+
+	lines hunks = lines_split(formatted.data, formatted.len);
+	apply_hunks(&hunks, &old, &result);
+	REQUIRE(holds(&result, after, after_len));
+	free(old.at);
+	free(new.at);
+	free(hunks.at);
+}
+
+/* No name and no content makes one file's patch pass for two. */
+static void patch(char *text, size_t len)
+{
+	struct version before = { len % 2 ? S_IFREG : 0 }, after = { S_IFREG | 0700 };
+	auto_buf struct buf out = { 0 };
+
+	split(text, len, &after.content.data, &after.content.len);
+	patch_format(&out, text, &before, &after, len % 3);
+	REQUIRE(skip_prefix(out.data, "diff --git ") &&
+	        is_inert(out.data, strcspn(out.data, "\n")));
+	REQUIRE(!memmem(out.data, out.len, "\ndiff --git ", strlen("\ndiff --git ")));
+}
+
+/* What is printed for people reads back as nearly the same amount. */
+static void units(char *text, UNUSED size_t len)
+{
+	uint64_t amount, again;
+
+	if (parse_size(text, &amount)) {
+		REQUIRE(amount >= 1 && amount <= 1ULL << 50 && isdigit((unsigned char)*text));
+		REQUIRE(parse_size(size_text(amount).text, &again));
+		REQUIRE(again >= amount - amount / 16 && again <= amount + amount / 16);
+	}
+	if (parse_duration(text, &amount)) {
+		REQUIRE(amount >= 1 && amount <= 366 * 86400000ULL &&
+		        isdigit((unsigned char)*text));
+		REQUIRE(parse_duration(duration_text(amount).text, &again));
+		REQUIRE(again >= amount - amount / 10 && again <= amount);
+	}
+}
+
+/* Whatever stands before and after a credential, it goes. */
+static void redaction(char *text, size_t len)
+{
+	static const char *const forms[] = {
+		"https://me:" HUSH "@a.test/",
+		"https://a.test/?key=" HUSH,
+		"API_TOKEN=" HUSH,
+		"--password " HUSH,
+		"Authorization: Bearer " HUSH,
+	};
+	char *after;
+	const char *known = HUSH;
+
+	if (memmem(text, len, "hush", 4))
+		return;
+	split(text, len, &after, &len);
+	for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
+		auto_free char *whole = xasprintf("%s %s %s", text, forms[i], after);
+		auto_free char *clean = redact(whole, &(strings){ 0 });
+
+		REQUIRE(!strstr(clean, HUSH));
+	}
+
+	auto_free char *joined = xasprintf("%s" HUSH "%s", text, after);
+	auto_free char *clean = redact(joined, &(strings){ &known, 1 });
+	REQUIRE(!strstr(clean, HUSH));
+}
+
+/* What a shell makes of one word, which must have nothing special outside its quotes. */
+static void unquote(const char *word, struct buf *out)
+{
+	bool quoted = false;
+
+	for (REQUIRE(*word); *word; word++) {
+		if (*word == '\'') {
+			quoted = !quoted;
+		} else if (*word == '\\' && !quoted) {
+			buf_putc(out, *++word);
+		} else {
+			REQUIRE(quoted || (isgraph((unsigned char)*word) &&
+			                   !strchr("|&;<>()$`\"*?[#~!{}", *word)));
+			buf_putc(out, *word);
+		}
+	}
+	REQUIRE(!quoted);
+}
+
+/* Escaping makes any text inert, and changes none that is. Quoting can be undone. */
+static void escaping(char *text, size_t len)
+{
+	auto_buf struct buf escaped = { 0 }, unquoted = { 0 }, line = { 0 };
+	auto_free char *quoted = shell_quote(text);
+	json_auto_t *json = json_text(text);
+
+	escape_text(&escaped, text, len);
+	REQUIRE(is_inert(escaped.data, escaped.len) && !strchr(buf_str(&escaped), '\n'));
+	REQUIRE(holds(&escaped, text, len) == (is_inert(text, len) && !memchr(text, '\n', len)));
+	unquote(quoted, &unquoted);
+	REQUIRE(streq(buf_str(&unquoted), text) && json_is_string(json));
+
+	put_word(&line, text);
+	char *rest = line.data + 1;
+	REQUIRE(!strchr(rest, '\n') && streq(take_word(&rest), text) && !rest);
+}
+
+static void base64(char *text, size_t len)
+{
+	auto_buf struct buf encoded = { 0 }, decoded = { 0 }, bytes = { 0 };
+
+	base64_encode(&encoded, text, len);
+	REQUIRE(encoded.len == (len + 2) / 3 * 4);
+	REQUIRE(base64_decode(&decoded, encoded.data, encoded.len) && holds(&decoded, text, len));
+	REQUIRE(!base64_decode(&bytes, text, len) || bytes.len <= len * 3 / 4);
+}
+
+/* PEM text, then perhaps a Java store. A store that sbx wrote is taken back unchanged. */
+static void keystore(char *text, size_t len)
+{
+	auto_buf struct buf store = { 0 }, again = { 0 };
+	struct buf base = { 0 };
+
+	split(text, len, &base.data, &base.len);
+	if (keystore_write(base.len ? &base : NULL, text, &store))
+		REQUIRE(keystore_write(&store, "", &again) && holds(&again, store.data, store.len));
+}
+
+/* A secret, then a stream. However the stream is cut, it keeps its length and loses the secret. */
+static void scrub(char *text, size_t len)
+{
+	auto_buf struct buf clean = { 0 }, passed = { 0 };
+	struct scrubber scrubber = { 0 };
+	size_t stream_len, secret_len;
+	char *stream;
+
+	secret_len = split(text, len, &stream, &stream_len);
+	for (size_t i = 0; i < secret_len; i++)
+		if (iscntrl((unsigned char)text[i]) || text[i] == '*')
+			return;
+	scrub_add(&scrubber, text);
+	for (size_t at = 0, step; at < stream_len; at += step) {
+		step = 1 + (uint8_t)stream[at] % (stream_len - at);
+		scrub_feed(&scrubber, stream + at, step, &clean);
+		buf_add(&passed, clean.data, clean.len);
+	}
+	buf_add(&passed, scrubber.held.data, scrubber.held.len);
+	REQUIRE(passed.len == stream_len);
+	vec_each(needle, &scrubber.needles)
+		REQUIRE(!memmem(passed.data, passed.len, *needle, strlen(*needle)));
+	for (size_t i = 0; i < stream_len; i++)
+		REQUIRE(passed.data[i] == stream[i] || passed.data[i] == '*');
+	scrub_free(&scrubber);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct fuzz_case cases[] = {
+		{ "diff", diff },           { "patch", patch },       { "units", units },
+		{ "redaction", redaction }, { "escaping", escaping }, { "base64", base64 },
+		{ "keystore", keystore },   { "scrub", scrub },       { 0 },
+	};
+
+	return run_case(cases, data, size);
+}

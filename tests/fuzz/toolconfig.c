@@ -1,0 +1,77 @@
+/* A filtered copy of a tool's settings holds no unlisted setting, and no login or query. */
+#include "policy/toolconfig/filter.h"
+#include "tests/fuzz/fuzz.h"
+
+#define KEYS "registry @*:registry index-url r.*.index m.url"
+#define HUSH "\x01hush\x01"
+
+static void require_no_login(const char *copy)
+{
+	for (const char *at = copy; (at = strstr(at, "://"));) {
+		at += strlen("://");
+		REQUIRE(!memchr(at, '@', strcspn(at, "/,| \t\r\n\"'<")));
+		REQUIRE(!memchr(at, '?', strcspn(at, ",| \t\r\n\"'<")));
+	}
+}
+
+/* `unlisted` is put before the input's last `mark`, or at its end. */
+static void check(filter_fn *filter, const char *text, char mark, const char *unlisted)
+{
+	auto_buf struct buf copy = { 0 }, again = { 0 }, none = { 0 }, extended = { 0 };
+	bool valid = filter(text, KEYS, &copy);
+
+	REQUIRE(filter(text, "\x02", &none) == valid && (!none.len || strchr(text, '\x02')));
+	if (!valid || strstr(text, HUSH))
+		return;
+	require_no_login(buf_str(&copy));
+	REQUIRE(filter(buf_str(&copy), KEYS, &again) && again.len <= copy.len + copy.len / 2);
+
+	const char *end = strrchr(text, mark) ? strrchr(text, mark) : strchr(text, '\0');
+	auto_free char *longer = xasprintf("%.*s%s%s", (int)(end - text), text, unlisted, end);
+	filter(longer, KEYS, &extended);
+	REQUIRE(!strstr(buf_str(&extended), HUSH));
+}
+
+static void lines(char *text, UNUSED size_t len)
+{
+	check(filter_lines, text, '\0', "\n_auth=" HUSH);
+}
+
+static void ini(char *text, UNUSED size_t len)
+{
+	check(filter_ini, text, '\0', "\nproxy = " HUSH);
+}
+
+static void toml(char *text, UNUSED size_t len)
+{
+	check(filter_toml, text, '\0', "\ntoken = '" HUSH "'");
+}
+
+static void xml(char *text, UNUSED size_t len)
+{
+	check(filter_xml, text, '<', "<password>" HUSH "</password>");
+}
+
+/* Whatever stands around a URL, its login and its query go. */
+static void value(char *text, UNUSED size_t len)
+{
+	const char *before = strsep(&text, "\n");
+	auto_free char *whole =
+		xasprintf("%s https://me:" HUSH "@a.test/?" HUSH " %s", before, text ? text : "");
+	auto_buf struct buf copy = { 0 };
+
+	if (!copy_value(whole, strlen(whole), &copy))
+		REQUIRE(!copy.len);
+	REQUIRE(!strstr(buf_str(&copy), HUSH) || strstr(before, HUSH) ||
+	        (text && strstr(text, HUSH)));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct fuzz_case cases[] = {
+		{ "lines", lines }, { "ini", ini },     { "toml", toml },
+		{ "xml", xml },     { "value", value }, { 0 },
+	};
+
+	return run_case(cases, data, size);
+}

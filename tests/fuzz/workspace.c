@@ -1,0 +1,169 @@
+/* What a sandbox can leave in a workspace for sbx to read: git's files, and names that globs meet.
+ */
+#include <regex.h>
+
+#include "base/path.h"
+#include "policy/glob.h"
+#include "policy/repo.h"
+#include "tests/fuzz/fuzz.h"
+#include "work/review/protect.h"
+#include "work/review/repository.h"
+#include "work/worktree/refs.h"
+
+#define GLOB_LEN_MAX 60
+
+/* Fit for git's command line and for a path: git-check-ref-format(1), said another way. */
+static void require_ref_name(const char *name)
+{
+	static regex_t form;
+	static bool compiled;
+
+	compiled = compiled || regcomp(&form, "^refs(\\.?/(\\.?[^/.~^:?*[\\\x01- \x7f])+)+$",
+	                               REG_EXTENDED | REG_NOSUB) == 0;
+	REQUIRE(compiled && regexec(&form, name, 0, NULL, 0) == 0);
+	REQUIRE(!strstr(name, "/.") && !strstr(name, "@{") && !has_suffix(name, ".lock"));
+}
+
+/* Each ref that is read is well formed, stands in the text, and can be found again. */
+static void packed(char *text, size_t len)
+{
+	auto_free char *git_dir = path_join(scratch(), "packed");
+	auto_refs ref_list list = { 0 };
+
+	refs_parse(text, &list);
+	vec_each(ref, &list) {
+		auto_free char *line = xasprintf("%s %s", ref->object, ref->name);
+
+		require_ref_name(ref->name);
+		if (ref->target)
+			require_ref_name(ref->target);
+		REQUIRE(strstr(text, line) && refs_get(&list, ref->name));
+	}
+	put_file("packed/packed-refs", text, len);
+
+	auto_free char *found = refs_read(git_dir, "refs/heads/main");
+	REQUIRE(same_object(found, refs_get(&list, "refs/heads/main")));
+}
+
+/* A damaged loose ref is no ref, and does not let an older packed one show. */
+static void loose(char *text, size_t len)
+{
+	auto_free char *git_dir = path_join(scratch(), "loose");
+	auto_refs ref_list list = { 0 };
+
+	put_text("loose/packed-refs", "1111111111111111111111111111111111111111 refs/heads/a\n");
+	put_file("loose/refs/heads/a", text, len);
+	refs_read_loose(git_dir, "refs", &list);
+
+	auto_free char *found = refs_read(git_dir, "refs/heads/a");
+	REQUIRE(same_object(found, refs_get(&list, "refs/heads/a")));
+	REQUIRE(!found || (skip_prefix(text, found) && strlen(found) >= 40 &&
+	                   !found[strspn(found, "0123456789abcdef")]));
+}
+
+static void make_git_dir(const char *dir)
+{
+	static const char *const files[] = { "HEAD", "objects/x", "refs/x" };
+
+	for (size_t i = 0; i < ARRAY_LEN(files); i++)
+		put_text(xasprintf("%s/%s", dir, files[i]), "");
+}
+
+/*
+ * The workspace's .git, then the commondir, gitdir and config of a git directory in it, between
+ * NULs. They lead to no repository outside but the one that has this workspace as a worktree.
+ */
+static void pointers(char *text, size_t len)
+{
+	static const char *const files[] = { "work/.git", "work/git/commondir", "work/git/gitdir",
+		                             "work/git/config" };
+	static bool made;
+	const char *top = path_join(scratch(), "work"), *end = text + len;
+
+	if (!made) {
+		make_git_dir("work/git");
+		make_git_dir("main");
+		make_git_dir("other");
+		put_text("main/worktrees/work/commondir", "../..\n");
+		put_text("main/worktrees/work/gitdir", "@HOME@/work/.git\n");
+		put_text("other/worktrees/else/commondir", "../..\n");
+		put_text("other/worktrees/else/gitdir", "@HOME@/else/.git\n");
+		made = true;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+		put_text(files[i], text);
+		text += strlen(text) + (text + strlen(text) < end);
+	}
+
+	struct repo repo = repo_open(top);
+	REQUIRE(!repo.git_dir == !repo.common_dir && !(repo.git_dir && repo.doubt));
+	REQUIRE(!repo.git_dir ||
+	        (path_below(top, repo.git_dir) && path_below(top, repo.common_dir)) ||
+	        (streq(repo.git_dir, path_join(scratch(), "main/worktrees/work")) &&
+	         streq(repo.common_dir, path_join(scratch(), "main"))));
+}
+
+static bool digest_of(const char *bytes, size_t len, struct digest *digest)
+{
+	auto_free char *path = path_join(scratch(), "index");
+
+	put_file(path, bytes, len);
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return index_digest(fd, digest);
+}
+
+/* An index has a digest only if it is whole. The digest leaves out the first entry's times. */
+static void staged(char *text, size_t len)
+{
+	enum {
+		TIMES = 12,
+		TIMES_END = TIMES + 16
+	};
+	struct digest first, again;
+
+	if (!digest_of(text, len, &first)) {
+		REQUIRE(!*first.hex);
+	} else if (text[TIMES - 1] && len > TIMES_END) {
+		memset(text + TIMES, 0x55, TIMES_END - TIMES);
+		REQUIRE(digest_of(text, len, &again) && streq(again.hex, first.hex));
+	}
+}
+
+/* A run finds a glob's matches by walking, and a review by each name alone. They must agree. */
+static void glob(char *text, size_t len)
+{
+	static const char *const files[] = { ".env",     "a/.env.local", "a/a/a/b", "a/b/key.pem",
+		                             "[id]/a.c", "b/*",          "b/\\x",   "b/a b" };
+	static bool made;
+	const char *top = path_join(scratch(), "tree"), *pattern = path_join("/", text) + 1;
+	struct path_rule rule = { PATH_PROTECT, top, pattern, .from.file = "" };
+	struct review review = { .workspace = top };
+
+	for (size_t i = 0; !made && i < ARRAY_LEN(files); i++)
+		put_text(path_join(top, files[i]), "");
+	made = true;
+	if (!*pattern || len > GLOB_LEN_MAX)
+		return;
+	vec_push(&review.fences, (struct fence){ top, pattern, true });
+
+	glob_matches matches = glob_expand(&rule, 1);
+	for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+		struct change change = { path_join(top, files[i]), .held.mode = S_IFREG };
+		bool matched = false;
+
+		vec_each(match, &matches)
+			matched = matched || path_below(match->path, change.path);
+		REQUIRE(is_protected(&review, &change) == matched);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct fuzz_case cases[] = {
+		{ "packed", packed }, { "loose", loose },     { "pointers", pointers, true },
+		{ "staged", staged }, { "glob", glob, true }, { 0 },
+	};
+
+	return run_case(cases, data, size);
+}
