@@ -5,16 +5,14 @@
  * exist cannot be mounted on. So after each change in a folder that matters, the guard sweeps:
  * it mounts again what has lost its mount, and judges what has appeared.
  */
-#include <linux/nsfs.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <termios.h>
 
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/namespace.h"
 #include "base/receipt.h"
 #include "fs/mount.h"
 #include "work/guard/internal.h"
@@ -153,24 +151,11 @@ static bool watch_parents(const struct item *item)
 	return true;
 }
 
-/* Init has no capabilities left, but the namespace's owner gets them all by joining it. */
-static bool mount_from_outside(const struct run *run, const struct mount *mount)
+static int mount_inside(void *mount)
 {
-	int status = 0;
-	pid_t helper = fork();
+	auto_close int tree = mount_apply(&self.guard.run->site, mount);
 
-	if (helper == 0) {
-		int users = ioctl(run->mounts, NS_GET_USERNS);
-		bool done = users >= 0 && setns(users, CLONE_NEWUSER) == 0 &&
-		            setns(run->mounts, CLONE_NEWNS) == 0 &&
-		            mount_apply(&run->site, mount) >= 0;
-
-		_exit(done ? 0 : errno);
-	}
-	if (helper < 0 || TEMP_FAILURE_RETRY(waitpid(helper, &status, 0)) < 0)
-		return false;
-	errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
-	return errno == 0;
+	return tree < 0 ? -1 : 0;
 }
 
 static void mount_again(struct item *item, mode_t mode)
@@ -180,7 +165,7 @@ static void mount_again(struct item *item, mode_t mode)
 	auto_free char *name = guard_name(guard, mount->path);
 
 	mount->mode = mode;
-	if (!guard->ending && !mount_from_outside(guard->run, mount)) {
+	if (!guard->ending && namespace_visit(guard->run->mounts, mount_inside, mount) < 0) {
 		if (errno != ENOENT)
 			guard_fail(guard, "restore the protection of", mount->path);
 		return;

@@ -1,0 +1,45 @@
+/*
+ * Whoever made a user namespace gets every capability on joining it, but can never leave. So a
+ * child of a moment steps in, while its parent waits. Runs in the supervisor.
+ */
+#include "base/namespace.h"
+
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+
+struct errand {
+	int users, space;
+	int (*fn)(void *);
+	void *data;
+	int result, error;
+};
+
+static int run_errand(void *data)
+{
+	struct errand *errand = data;
+
+	if (setns(errand->users, CLONE_NEWUSER) == 0 && setns(errand->space, 0) == 0)
+		errand->result = errand->fn(errand->data);
+	errand->error = errno;
+	return 0;
+}
+
+int namespace_visit(int space, int (*fn)(void *), void *data)
+{
+	static char stack[64 << 10] __attribute__((aligned(16)));
+	auto_close int users = ioctl(space, NS_GET_USERNS);
+	struct errand errand = { users, space, fn, data, -1, EINTR };
+	pid_t child = users < 0 ? -1
+	                        : clone(run_errand, stack + sizeof(stack),
+	                                CLONE_VM | CLONE_VFORK | CLONE_FILES, &errand);
+
+	if (child < 0)
+		return -1;
+	TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
+	errno = errand.error;
+	return errand.result;
+}
