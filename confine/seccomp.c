@@ -14,26 +14,35 @@
 
 typedef VEC(struct sock_filter) program;
 
-static int load(const struct sock_filter *filter, size_t len, unsigned flags)
+static int try_load(const struct sock_filter *filter, size_t len, unsigned flags)
 {
 	struct sock_fprog loaded = { (unsigned short)len, (struct sock_filter *)filter };
-	/* Without SPEC_ALLOW some kernels turn on a mitigation that slows every program inside. */
-	long result = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
-	                      ? -1
-	                      : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-	                                SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &loaded);
 
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return -1;
+	/* Without SPEC_ALLOW some kernels turn on a mitigation that slows every program inside. */
+	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+	                    SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &loaded);
+}
+
+static int must_load(int result)
+{
 	if (result < 0 && errno == EBUSY)
 		die("cannot mediate the network: this host already has a seccomp listener, as WSL2 "
 		    "does; use full isolation, or --set net.mode=host");
 	if (result < 0)
 		die("cannot load the seccomp filter: %s; run 'sbx doctor'", strerror(errno));
-	return (int)result;
+	return result;
 }
 
 void seccomp_load_filter(const struct sock_filter *filter, size_t len)
 {
-	load(filter, len, 0);
+	must_load(try_load(filter, len, 0));
+}
+
+int seccomp_listen(const struct sock_filter *filter, size_t len)
+{
+	return try_load(filter, len, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE);
 }
 
 /* Where `filter` would allow a call, go on to what follows it. One load is quicker than several. */
@@ -70,8 +79,11 @@ int seccomp_enforce(unsigned options)
 	CHAIN_IF(brokered, broker_filter);
 	vec_push(&whole, allow);
 
-	int listener = load(whole.at, whole.len,
-	                    brokered ? SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE : 0);
+	int listener = -1;
+	if (brokered)
+		listener = must_load(seccomp_listen(whole.at, whole.len));
+	else
+		seccomp_load_filter(whole.at, whole.len);
 	free(whole.at);
-	return brokered ? listener : -1;
+	return listener;
 }

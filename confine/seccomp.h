@@ -20,3 +20,5 @@ enum seccomp_options {
 
 /* The filters of the sandbox. Returns the listener, or -1 if there is none. Dies on failure. */
 int seccomp_enforce(unsigned options);
+/* Load a filter that hands calls over. Returns its listener, or -1. */
+int seccomp_listen(const struct sock_filter *filter, size_t len);

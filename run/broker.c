@@ -8,7 +8,6 @@
  */
 #include "run/broker.h"
 
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -24,6 +23,7 @@
 #include "net/dns.h"
 #include "net/loopback.h"
 #include "run/network.h"
+#include "run/notify.h"
 
 #define CONNECT_WAIT_MS 200
 #define INTERRUPT_SIGNAL (SIGRTMAX - 3)
@@ -290,29 +290,17 @@ static int on_connect(void)
 
 static void on_call(UNUSED void *data)
 {
-	struct pollfd state = { self.listener, POLLIN };
-
-	/* Receiving would block once every process has gone. */
-	if (poll(&state, 1, 0) <= 0 || !(state.revents & POLLIN)) {
-		if (state.revents)
-			loop_unwatch(self.listener);
-		return;
-	}
-	memset(&self.call, 0, sizeof(self.call));
-	if (ioctl(self.listener, SECCOMP_IOCTL_NOTIF_RECV, &self.call) < 0)
+	if (!notify_receive(self.listener, &self.call))
 		return;
 
 	int number = self.call.data.nr;
 	int outcome = number == SYS_socket   ? on_socket()
 	              : number == SYS_listen ? on_listen()
 	                                     : on_connect();
-	struct seccomp_notif_resp answer = { .id = self.call.id,
-		                             .error = outcome > 0 ? -outcome : 0,
-		                             .flags = outcome == GO_ON
-		                                              ? SECCOMP_USER_NOTIF_FLAG_CONTINUE
-		                                              : 0 };
-	if (outcome != ANSWERED)
-		ioctl(self.listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	if (outcome == GO_ON)
+		notify_let_go(self.listener, &self.call);
+	else if (outcome != ANSWERED)
+		notify_answer(self.listener, &self.call, outcome);
 }
 
 void broker_start(const struct run *run, int listener)

@@ -5,9 +5,6 @@
  */
 #include "run/observer.h"
 
-#include <linux/seccomp.h>
-#include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -17,11 +14,10 @@
 #include "base/fd.h"
 #include "base/loop.h"
 #include "confine/seccomp.h"
+#include "run/notify.h"
 /* After the header that declares its type. */
 #include "confine/observe.inc"
 
-/* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV: once a call is heard, no signal interrupts it. */
-#define WAIT_KILLABLE (1 << 5)
 #define NONE (-1)
 #define PAGE 4096
 
@@ -149,19 +145,14 @@ static void report(const struct seccomp_notif *heard, const struct call *call)
 
 static void on_call(UNUSED void *data)
 {
-	struct pollfd state = { self.listener, POLLIN };
-	struct seccomp_notif heard = { 0 };
+	struct seccomp_notif heard;
 
-	/* With nobody left to call, receiving would block on older kernels. */
-	if (poll(&state, 1, 0) > 0 && !(state.revents & POLLIN))
-		loop_unwatch(self.listener);
-	if (!(state.revents & POLLIN) || ioctl(self.listener, SECCOMP_IOCTL_NOTIF_RECV, &heard) < 0)
+	if (!notify_receive(self.listener, &heard))
 		return;
 	for (const struct call *call = calls; call < calls + ARRAY_LEN(calls); call++)
 		if (call->number == heard.data.nr)
 			report(&heard, call);
-	ioctl(self.listener, SECCOMP_IOCTL_NOTIF_SEND,
-	      &(struct seccomp_notif_resp){ heard.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE });
+	notify_let_go(self.listener, &heard);
 }
 
 static void on_listener(UNUSED void *data)
@@ -197,12 +188,7 @@ void observer_supervise(observer_fn *fn)
 
 void observer_attach(UNUSED struct run *run)
 {
-	struct sock_fprog program = { ARRAY_LEN(observe_filter),
-		                      (struct sock_filter *)observe_filter };
-	int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-	                            SECCOMP_FILTER_FLAG_NEW_LISTENER |
-	                                    SECCOMP_FILTER_FLAG_SPEC_ALLOW | WAIT_KILLABLE,
-	                            &program);
+	int listener = seccomp_listen(observe_filter, ARRAY_LEN(observe_filter));
 	int error = listener < 0 ? errno : 0;
 
 	if (!send_fds(self.ends[1], &error, sizeof(error), &listener, !error) || error)

@@ -1,0 +1,13 @@
+/* Hearing and answering the calls that a seccomp filter hands over. Runs in the supervisor. */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "base/common.h"
+
+/* False if there is no call. Once nobody is left to make one, the loop stops watching. */
+bool notify_receive(int listener, struct seccomp_notif *call);
+/* The call is not made, and gives this errno; with 0 it seems to succeed. */
+void notify_answer(int listener, const struct seccomp_notif *call, int error);
+/* The kernel makes the call, with whatever its arguments point to by then. */
+void notify_let_go(int listener, const struct seccomp_notif *call);
