@@ -79,43 +79,30 @@ static inline void print_step(struct sock_filter step)
 	printf("\t{ 0x%x, %u, %u, 0x%x },\n", step.code, step.jt, step.jf, step.k);
 }
 
-#define STEP(...) print_step((struct sock_filter)BPF_JUMP(__VA_ARGS__))
-
-/* Allow these calls, and let any other go on to the steps that follow. */
-static inline void print_allowances(const int *numbers, size_t count)
+/* Returns libseccomp's program, which lasts until the next call, and releases the filter. */
+static inline const struct sock_filter *compile(scmp_filter_ctx filter, const char *name,
+                                                size_t *len)
 {
-	must(count < UINT8_MAX - 2 ? 0 : -E2BIG, "calls given by number");
-	STEP(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
-	STEP(BPF_JMP | BPF_JEQ | BPF_K, target(), 0, count + 2);
-	STEP(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
-	for (size_t i = 0; i < count; i++)
-		STEP(BPF_JMP | BPF_JEQ | BPF_K, numbers[i], count - 1 - i, i == count - 1);
-	STEP(BPF_RET | BPF_K, SCMP_ACT_ALLOW, 0, 0);
-}
-
-/*
- * Print the filter as `static const struct sock_filter NAME[]`, and release it. It also allows
- * `numbers`: calls too new for libseccomp to name, and so to translate.
- */
-static inline void print_filter_allowing(scmp_filter_ctx filter, const char *name,
-                                         const int *numbers, size_t count)
-{
+	static struct sock_filter steps[BPF_MAXINSNS];
 	FILE *compiled = tmpfile();
-	struct sock_filter step;
 
 	must(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -errno, name);
 	must(fseek(compiled, 0, SEEK_SET), name);
-	printf("static const struct sock_filter %s[] = {\n", name);
-	if (count)
-		print_allowances(numbers, count);
-	while (fread(&step, sizeof(step), 1, compiled) == 1)
-		print_step(step);
-	printf("};\n");
+	*len = fread(steps, sizeof(*steps), BPF_MAXINSNS, compiled);
+	must(*len && getc(compiled) == EOF ? 0 : -E2BIG, name);
 	fclose(compiled);
 	seccomp_release(filter);
+	return steps;
 }
 
+/* Print the filter as `static const struct sock_filter NAME[]`, and release it. */
 static inline void print_filter(scmp_filter_ctx filter, const char *name)
 {
-	print_filter_allowing(filter, name, NULL, 0);
+	size_t len;
+	const struct sock_filter *steps = compile(filter, name, &len);
+
+	printf("static const struct sock_filter %s[] = {\n", name);
+	for (size_t i = 0; i < len; i++)
+		print_step(steps[i]);
+	printf("};\n");
 }

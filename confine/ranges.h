@@ -9,6 +9,7 @@
 
 #define NUMBERS 1024
 #define ACTIONS_MAX 8
+#define STEP(...) print_step((struct sock_filter)BPF_JUMP(__VA_ARGS__))
 
 struct ranges {
 	uint32_t first[NUMBERS];
@@ -72,13 +73,10 @@ static inline void print_search(const struct ranges *ranges, size_t low, size_t 
 static inline void print_ranges(scmp_filter_ctx filter, const char *name, const int *numbers,
                                 size_t count)
 {
-	static struct sock_filter steps[BPF_MAXINSNS];
+	size_t len;
+	const struct sock_filter *steps = compile(filter, name, &len);
 	struct ranges ranges = { 0 };
-	FILE *compiled = tmpfile();
 
-	must(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -errno, name);
-	must(fseek(compiled, 0, SEEK_SET), name);
-	must(fread(steps, sizeof(*steps), BPF_MAXINSNS, compiled) ? 0 : -EIO, name);
 	for (uint32_t number = 0; number < NUMBERS; number++) {
 		bool added = false;
 
@@ -97,6 +95,4 @@ static inline void print_ranges(scmp_filter_ctx filter, const char *name, const 
 	for (size_t i = 0; i < ranges.action_count; i++)
 		STEP(BPF_RET | BPF_K, ranges.actions[i], 0, 0);
 	printf("};\n");
-	fclose(compiled);
-	seccomp_release(filter);
 }
