@@ -24,8 +24,8 @@ struct launch {
 	gid_t gid;
 };
 
-/* Like fork(), with the child in new namespaces. */
-pid_t clone_namespaces(bool network);
+/* Like fork(), with the child in new namespaces, all but the network's. */
+pid_t clone_namespaces(void);
 bool map_user(uid_t uid, gid_t gid);
 /* Start init in new namespaces. Returns only in the supervisor. */
 void sandbox_start(struct launch *launch);

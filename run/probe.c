@@ -33,7 +33,8 @@ static bool try_mount(const char *type)
 
 static bool try_loopback(void)
 {
-	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	auto_close int fd =
+		unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	return fd >= 0 && ioctl(fd, SIOCSIFFLAGS,
 	                        &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) == 0;
@@ -57,7 +58,7 @@ static void try_layers(int *errors)
 {
 	uid_t uid = geteuid();
 	gid_t gid = getegid();
-	pid_t child = clone_namespaces(true);
+	pid_t child = clone_namespaces();
 
 	errors[PROBE_NAMESPACES] = outcome(child >= 0);
 	if (child == 0) {

@@ -20,10 +20,9 @@
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
 
-pid_t clone_namespaces(bool network)
+pid_t clone_namespaces(void)
 {
-	return (pid_t)syscall(SYS_clone, NAMESPACES | (network ? CLONE_NEWNET : 0) | SIGCHLD, 0, 0,
-	                      0, 0);
+	return (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, 0, 0, 0, 0);
 }
 
 static bool write_setting(const char *path, const char *text)
@@ -205,7 +204,7 @@ void sandbox_start(struct launch *launch)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		die_errno("cannot make a channel to the sandbox");
 
-	pid_t pid = launch->flat ? fork() : clone_namespaces(false);
+	pid_t pid = launch->flat ? fork() : clone_namespaces();
 	if (pid < 0)
 		die_unsupported(launch->flat ? "cannot start the sandbox"
 		                             : "cannot create namespaces",
