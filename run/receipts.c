@@ -11,8 +11,8 @@
 #include "run/output.h"
 #include "run/unattended.h"
 
-/* One run in this many prunes, and so does any that leaves a large receipt. */
-#define PRUNE_ODDS 64
+/* One run in this many prunes, which takes as long as a start; so does any with a large receipt. */
+#define PRUNE_ODDS 256
 #define LARGE_RECEIPT (256 << 10)
 #define COMMAND_BYTES_MAX (64 << 10)
 /* A shorter value is more likely a switch, and would blot out half of the command. */

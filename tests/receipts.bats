@@ -250,8 +250,8 @@ count_receipts() { find "$(receipts_dir)" -name '*.jsonl' | wc -l; }
 @test "runs prune old receipts by themselves, but never a live one" {
 	idle_run agent
 	(cd "$(receipts_dir)" && printf 'f%015x.jsonl\n' {1..2100} | xargs touch)
-	# One run in 64 does, so this fails by chance once in 10^10 times.
-	for _ in {1..1500}; do
+	# One run in 256 does, so this fails by chance once in 10^10 times.
+	for _ in {1..6000}; do
 		sbx -- true
 		[[ -e $(receipts_dir)/f000000000000001.jsonl ]] || break
 	done
