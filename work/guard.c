@@ -122,7 +122,7 @@ static const struct folder *visit_folder(const char *path, int events)
 	/* A folder made unreadable must not blind the guard. */
 	if (!open && !absent)
 		loop_timer(POLL_MS, sweep, NULL);
-	self.unsure = self.unsure || (open ? events != WATCH_NAMES : !absent);
+	self.unsure = self.unsure || (open ? events == WATCH_CONTENT : !absent);
 	folder.path = xstrdup(path);
 	return vec_push(&self.folders, folder);
 }
@@ -297,7 +297,7 @@ static void finish(struct run *run)
 {
 	self.guard.ending = true;
 	if (self.active && run->started) {
-		if (self.unsure || watch_any_fired())
+		if (self.unsure || watch_any_fired() || nested_has_changed())
 			sweep(NULL);
 		loop_cancel(sweep, NULL);
 		config_end(&self.guard);
