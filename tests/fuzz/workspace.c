@@ -6,9 +6,9 @@
 #include "policy/glob.h"
 #include "policy/repo.h"
 #include "tests/fuzz/fuzz.h"
+#include "work/refs.h"
 #include "work/review/protect.h"
 #include "work/review/repository.h"
-#include "work/worktree/refs.h"
 
 #define GLOB_LEN_MAX 60
 
