@@ -281,6 +281,29 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 	is_clean
 }
 
+@test "in the reftable format too, commits are shown and replacements are protected" {
+	git init -q --ref-format=reftable . 2>/dev/null || skip 'this git has no reftable format'
+	new_repo
+	run -0 held "$commit; git tag v1"
+	says 'held for review: 1 changed, 1 commit'
+	run -0 sbx review diff
+	says '# refs/tags/v1: (none) -> '
+	never_says reftable
+	sbx review apply
+	[[ $(git log -1 --format=%s v1) == held ]]
+	is_clean
+
+	local trick
+	for trick in 'git replace HEAD:file HEAD^:file' 'sed -i s,^,../reftable/, .git/reftable/tables.list'; do
+		held "$trick" -q
+		run -1 sbx review apply
+		says '.git/reftable/tables.list is protected'
+		[[ $(git show HEAD:file) == *held ]]
+		sbx review discard
+	done
+	no_reviews
+}
+
 @test "a flag in the index is a change, on either side" {
 	new_repo
 	held 'git update-index --skip-worktree file && rm file' -q

@@ -69,6 +69,18 @@ release() {
 	release
 }
 
+@test "in the reftable format too, each side sees the other's commits" {
+	git init -q --ref-format=reftable ../tables 2>/dev/null || skip 'this git has no reftable format'
+	cd ../tables && new_repo
+	hold a 'git commit -q --allow-empty -m live' \
+		'for i in $(seq 1000); do git log main | grep -q newer && exit; sleep 0.02; done; false'
+	eventually subject_is sbx/a live
+	git commit -q --allow-empty -m newer
+	release
+	sound
+	sbx worktree --remove a --force
+}
+
 @test "what is staged inside is staged outside, and the other way round" {
 	agent a 'echo new >staged; git add staged; echo new >loose'
 	[[ $(git -C "$TREES/a" status --porcelain) == $'A  staged\n?? loose' ]]

@@ -8,6 +8,8 @@
 
 #define REFS_SIZE_MAX (256 << 20)
 #define SYMBOLIC_REF "ref: "
+/* Git reads the object that such a ref holds in place of the one that it is named after. */
+#define REPLACEMENTS "refs/replace/"
 
 struct ref {
 	char *name, *object;

@@ -6,8 +6,6 @@
 #include "base/path.h"
 #include "policy/git/config.h"
 
-#define SHA1_SIZE 20
-#define SHA256_SIZE 32
 #define STAT_SIZE 40
 #define FLAG_EXTENDED 0x4000
 #define NAME_LEN_MASK 0xfff

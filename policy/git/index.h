@@ -6,6 +6,8 @@
 #include "policy/repo.h"
 
 #define GIT_MODE_SUBMODULE 0160000
+#define SHA1_SIZE 20
+#define SHA256_SIZE 32
 
 /* What git compares to decide that a file is unchanged, under core.checkStat = minimal. */
 struct index_stamp {

@@ -6,9 +6,9 @@
 #include "base/loop.h"
 #include "base/path.h"
 #include "work/review.h"
+#include "work/review/history.h"
 #include "work/review/install.h"
 #include "work/review/objects.h"
-#include "work/review/repository.h"
 
 #define NAMED_MAX 100
 #define PROGRESS_MS 1000
@@ -37,7 +37,8 @@ static enum phase phase_of(const struct change *change)
 {
 	if (change->role == ROLE_OBJECT)
 		return PHASE_OBJECTS;
-	if (change->role == ROLE_PACKED_REFS)
+	if (change->role == ROLE_PACKED_REFS ||
+	    (change->role == ROLE_REFTABLE && change->held.mode && !S_ISDIR(change->host.mode)))
 		return PHASE_PACKED_REFS;
 	return change->in_git ? PHASE_GIT : PHASE_FILES;
 }
@@ -126,7 +127,7 @@ static bool refuse_broken_history(const struct review *review, const struct chan
 {
 	auto_buf struct buf reason = { 0 };
 
-	if (!repository_is_broken(review, changes, &reason))
+	if (!history_is_broken(review, changes, &reason))
 		return false;
 	say("the held commits are incomplete (%s)", buf_str(&reason));
 	say("nothing was applied; to take the files alone, first run 'sbx review discard %s -- %s'",

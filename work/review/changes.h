@@ -11,6 +11,7 @@ enum role {
 	ROLE_OBJECT,
 	ROLE_REF, /* HEAD too */
 	ROLE_PACKED_REFS,
+	ROLE_REFTABLE,
 	ROLE_INDEX,
 	ROLE_NOTES, /* logs and caches, where the host's version wins a conflict */
 	ROLE_LOCK,
@@ -68,7 +69,9 @@ void changes_count(struct changes *changes);
 bool change_is_listed(const struct change *change);
 /* From the workspace if it is in there, else absolute. */
 const char *change_name(const struct review *review, const struct change *change);
+/* Where the held version is kept. The caller frees it. */
+char *change_held_path(const struct change *change);
+/* The file that `dir`/`name` stands for; with no `changes`, the host's. The caller frees it. */
+char *changes_locate(const struct changes *changes, const char *dir, const char *name);
 /* The folder of a change, as O_PATH, beneath `host_top` or `held_top`. */
 int change_parent(const struct change *change, int top);
-/* Cover the host's entry of that name. */
-bool make_whiteout(int dir, const char *name);

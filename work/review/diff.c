@@ -7,7 +7,9 @@
 #include "base/path.h"
 #include "policy/git/index.h"
 #include "work/git.h"
+#include "work/refs.h"
 #include "work/review.h"
+#include "work/review/history.h"
 #include "work/review/patch.h"
 #include "work/review/repository.h"
 
@@ -224,8 +226,8 @@ static void remark_on(const struct printer *printer, const struct change *change
 
 static const char *short_value(const char *value, char room[SHORT_NAME + 1])
 {
-	if (!*value || skip_prefix(value, "ref: "))
-		return *value ? value + strlen("ref: ") : "(none)";
+	if (!*value || skip_prefix(value, SYMBOLIC_REF))
+		return *value ? value + strlen(SYMBOLIC_REF) : "(none)";
 	snprintf(room, SHORT_NAME + 1, "%s", value);
 	return room;
 }
@@ -245,12 +247,12 @@ static void show_history(struct printer *printer, const struct changes *changes)
 		       short_value(move->after, after));
 	}
 	free(moves.at);
-	if (!repository_log(review, changes,
-	                    printer->style.commits
-	                            ? WORDS("--reverse", "--format=medium", "-m",
-	                                    printer->style.stat ? "--stat" : "--patch")
-	                            : WORDS("--reverse", "--format=tformat:commit %h %s"),
-	                    &log)) {
+	if (!history_log(review, changes,
+	                 printer->style.commits
+	                         ? WORDS("--reverse", "--format=medium", "-m",
+	                                 printer->style.stat ? "--stat" : "--patch")
+	                         : WORDS("--reverse", "--format=tformat:commit %h %s"),
+	                 &log)) {
 		remark(printer, "the commits are not shown: %s", buf_str(&log));
 		printer->complete = false;
 	} else {

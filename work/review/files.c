@@ -114,3 +114,8 @@ bool same_content(int dir, int other_dir, const char *name, mode_t type)
 	auto_close int b = open_regular(other_dir, name);
 	return a >= 0 && b >= 0 && same_bytes(a, b);
 }
+
+bool make_whiteout(int dir, const char *name)
+{
+	return mknodat(dir, name, S_IFCHR, 0) == 0 || errno == EEXIST;
+}

@@ -43,3 +43,5 @@ int open_regular(int dir, const char *path);
 bool read_content(int dir, const char *path, size_t limit, struct buf *out);
 /* Do two entries of one name, type and size hold the same? False also if they cannot be read. */
 bool same_content(int dir, int other_dir, const char *name, mode_t type);
+/* In a held tree, cover the host's entry of that name. */
+bool make_whiteout(int dir, const char *name);

@@ -1,20 +1,13 @@
-/*
- * What held changes to a git directory mean. Runs outside; distrusts the held refs, index and
- * objects. Git is only ever given the host's git directory, and the held objects to borrow.
- */
+/* What held changes to a git directory mean. Runs outside; distrusts the held names and refs. */
 #include "work/review/repository.h"
 
 #include "base/path.h"
 #include "base/strmap.h"
 
-#include "work/git.h"
-#include "work/refs.h"
 #include "work/review/objects.h"
+#include "work/review/reftable.h"
 
 #define REF_SIZE_MAX 4096
-#define REPLACEMENTS "refs/replace/"
-
-#define GIT_SECONDS 60
 
 enum role repository_role(const struct change *change)
 {
@@ -46,6 +39,8 @@ enum role repository_role(const struct change *change)
 		return ROLE_REF;
 	if (!folder && has_suffix(name, ".lock") && !path_below("hooks", name))
 		return ROLE_LOCK;
+	if (path_below("reftable", name))
+		return ROLE_REFTABLE;
 	for (size_t i = 0; i < ARRAY_LEN(known); i++)
 		if (path_below(known[i].name, name))
 			return folder && known[i].role != ROLE_OBJECT ? ROLE_GIT : known[i].role;
@@ -77,24 +72,10 @@ static const struct packed *load_packed(const char *path)
 	return packed;
 }
 
-static char *held_path(const struct change *change)
-{
-	return path_join(change->layer->upper, change->below);
-}
-
-/* The file that the path `name` in a git directory stands for; with no `changes`, the host's. */
-static char *locate(const struct changes *changes, const char *git_dir, const char *name)
-{
-	auto_free char *path = path_join(git_dir, name);
-	const struct change *change = changes ? changes_find(changes, path) : NULL;
-
-	return change ? held_path(change) : xstrdup(path);
-}
-
 static char *ref_value(const struct changes *changes, const char *git_dir, const char *name)
 {
-	auto_free char *loose = locate(changes, git_dir, name);
-	auto_free char *packed_path = locate(changes, git_dir, "packed-refs");
+	auto_free char *loose = changes_locate(changes, git_dir, name);
+	auto_free char *packed_path = changes_locate(changes, git_dir, "packed-refs");
 	auto_buf struct buf text = { 0 };
 
 	if (read_file(AT_FDCWD, loose, REF_SIZE_MAX, &text))
@@ -120,6 +101,20 @@ static void add_move(ref_moves *moves, const struct changes *changes, const char
 		         (struct ref_move){ git_dir, name, xstrdup(before), xstrdup(after) });
 }
 
+static void add_table_moves(ref_moves *moves, const struct ref_sides *sides, const char *git_dir)
+{
+	vec_each(ref, &sides->after) {
+		const char *before = refs_get(&sides->before, ref->name);
+
+		if (!same_object(before, ref->object))
+			vec_push(moves, (struct ref_move){ git_dir, ref->name, before ? before : "",
+			                                   ref->object });
+	}
+	vec_each(ref, &sides->before)
+		if (!refs_get(&sides->after, ref->name))
+			vec_push(moves, (struct ref_move){ git_dir, ref->name, ref->object, "" });
+}
+
 static int by_move(const void *left, const void *right)
 {
 	const struct ref_move *a = left, *b = right;
@@ -131,6 +126,7 @@ static int by_move(const void *left, const void *right)
 ref_moves repository_moves(const struct changes *changes)
 {
 	ref_moves moves = { 0 };
+	const char *tables_read = NULL;
 	size_t kept = 0;
 
 	vec_each(change, &changes->all) {
@@ -139,10 +135,17 @@ ref_moves repository_moves(const struct changes *changes)
 		if (change->role == ROLE_REF)
 			add_move(&moves, changes, change->git_dir,
 			         path_below(change->git_dir, change->path));
+		if (change->role == ROLE_REFTABLE && change->git_dir != tables_read) {
+			const struct ref_sides *sides = reftable_sides(changes, change);
+
+			if (sides->known)
+				add_table_moves(&moves, sides, change->git_dir);
+			tables_read = change->git_dir;
+		}
 		if (change->role != ROLE_PACKED_REFS)
 			continue;
 
-		auto_free char *held = held_path(change);
+		auto_free char *held = change_held_path(change);
 		const struct packed *sides[] = { load_packed(change->path), load_packed(held) };
 		for (size_t i = 0; i < ARRAY_LEN(sides); i++)
 			vec_each(ref, &sides[i]->refs)
@@ -160,7 +163,7 @@ ref_moves repository_moves(const struct changes *changes)
 static bool loose_needs_consent(const struct changes *changes, const struct change *change)
 {
 	const char *name = path_below(change->git_dir, change->path);
-	auto_free char *held = held_path(change);
+	auto_free char *held = change_held_path(change);
 	auto_free char *plain = refs_read_file("/", held);
 	auto_free char *before = ref_value(NULL, change->git_dir, name);
 	auto_free char *after = ref_value(changes, change->git_dir, name);
@@ -172,7 +175,7 @@ static bool loose_needs_consent(const struct changes *changes, const struct chan
 /* Judged without the held loose refs, which may cover it now and be discarded later. */
 static bool packed_needs_consent(const struct change *change)
 {
-	auto_free char *held = held_path(change);
+	auto_free char *held = change_held_path(change);
 	const struct packed *sides[] = { load_packed(change->path), load_packed(held) };
 
 	for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
@@ -191,135 +194,52 @@ static bool packed_needs_consent(const struct change *change)
 	return S_ISREG(change->held.mode) && !sides[1]->plain;
 }
 
+static bool tables_need_consent(const struct changes *changes, const struct change *change)
+{
+	const struct ref_sides *sides = reftable_sides(changes, change);
+	ref_moves moves = { 0 };
+	bool needed = !sides->known;
+
+	add_table_moves(&moves, sides, change->git_dir);
+	vec_each(move, &moves)
+		needed = needed || skip_prefix(move->name, REPLACEMENTS);
+	free(moves.at);
+	return needed;
+}
+
 static bool is_ref_of(const struct change *change, const char *git_dir)
 {
-	return change->differs && (change->role == ROLE_REF || change->role == ROLE_PACKED_REFS) &&
+	return change->differs &&
+	       (change->role == ROLE_REF || change->role == ROLE_PACKED_REFS ||
+	        change->role == ROLE_REFTABLE) &&
 	       streq(change->git_dir, git_dir);
 }
 
-/* Packing moves refs from their own files to one, so without either half some would be lost. */
-static void protect_together(struct changes *changes, const char *git_dir)
+/* Packing moves refs from some files to another, so without either half some would be lost. */
+static void protect_together(struct changes *changes, const char *git_dir, bool needed)
 {
-	bool any = false;
-
 	vec_each(change, &changes->all)
-		any = any || (change->protected && is_ref_of(change, git_dir));
+		needed = needed || (change->protected && is_ref_of(change, git_dir));
 	vec_each(change, &changes->all)
-		change->protected = change->protected || (any && is_ref_of(change, git_dir));
+		change->protected = change->protected || (needed && is_ref_of(change, git_dir));
 }
 
 void repository_protect_refs(struct changes *changes)
 {
+	const char *tables_read = NULL;
+
 	vec_each(change, &changes->all)
 		if (change->differs && change->role == ROLE_REF &&
 		    loose_needs_consent(changes, change))
 			change->protected = true;
 	vec_each(change, &changes->all) {
-		if (!change->differs || change->role != ROLE_PACKED_REFS)
-			continue;
-		change->protected = change->protected || packed_needs_consent(change);
-		protect_together(changes, change->git_dir);
+		if (change->differs && change->role == ROLE_PACKED_REFS)
+			protect_together(changes, change->git_dir, packed_needs_consent(change));
+		if (change->differs && change->role == ROLE_REFTABLE &&
+		    change->git_dir != tables_read) {
+			protect_together(changes, change->git_dir,
+			                 tables_need_consent(changes, change));
+			tables_read = change->git_dir;
+		}
 	}
-}
-
-/* The variable that lends git the held objects, or NULL if they could lead it anywhere else. */
-static char *lend_objects(const struct review *review, const struct changes *changes)
-{
-	auto_free char *objects = path_join(review->repository, "objects");
-	const struct change *top = changes_find(changes, objects);
-	auto_free char *held = top && S_ISDIR(top->held.mode) ? held_path(top) : xstrdup("");
-	auto_buf struct buf variable = { 0 };
-
-	vec_each(change, &changes->all) {
-		const char *name = path_below(objects, change->path);
-
-		if (name && (change->special || S_ISLNK(change->held.mode) ||
-		             streq(name, "info/alternates")))
-			return NULL;
-	}
-	/* Quoted as in C, or a colon would end the path. */
-	buf_printf(&variable, "GIT_ALTERNATE_OBJECT_DIRECTORIES=%s", *held ? "\"" : "");
-	for (const char *c = held; *c; c++)
-		buf_printf(&variable, "\\%03o%s", (unsigned char)*c, c[1] ? "" : "\"");
-	return buf_take(&variable);
-}
-
-/* The new values of the refs of the review's repository and its worktrees, one on each line. */
-static void list_tips(const struct review *review, const struct changes *changes,
-                      const char *prefix, struct buf *tips)
-{
-	ref_moves moves = review->repository ? repository_moves(changes) : (ref_moves){ 0 };
-
-	vec_each(move, &moves) {
-		const char *inside = path_below(review->repository, move->git_dir);
-
-		if (inside && (!*inside || skip_prefix(inside, "worktrees/")) &&
-		    is_object_name(move->after) &&
-		    (skip_prefix(move->name, prefix) || streq(move->name, "HEAD")))
-			buf_printf(tips, "%s\n", move->after);
-	}
-	free(moves.at);
-}
-
-/*
- * Run a git command on what only the held refs under `prefix` reach. Returns as git_run(), and on
- * failure `out` holds the reason.
- */
-static int walk_history(const struct review *review, const struct changes *changes,
-                        const char *prefix, const char *const *command, const char *const *options,
-                        struct buf *out)
-{
-	const char *const *const parts[] = {
-		WORDS("-c", "core.commitGraph=false", "-c", "core.multiPackIndex=false"),
-		command,
-		options,
-		WORDS("--stdin", "--not", "--all"),
-	};
-	auto_buf struct buf tips = { 0 };
-	strings args = { 0 };
-
-	list_tips(review, changes, prefix, &tips);
-	if (!tips.len)
-		return 0;
-
-	auto_free char *variable = lend_objects(review, changes);
-	if (!variable) {
-		buf_puts(out, "the held objects include links or special files");
-		return 1;
-	}
-	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		for (const char *const *word = parts[i]; *word; word++)
-			vec_push(&args, *word);
-	vec_push(&args, (const char *)NULL);
-
-	struct git git = { review->repository, .env = WORDS(variable), .input = &tips,
-		           .seconds = GIT_SECONDS };
-	int status = git_run(&git, args.at, out);
-	free(args.at);
-	if (status != 0) {
-		buf_truncate(out, 0);
-		buf_puts(out, git_error());
-	}
-	return status;
-}
-
-bool repository_log(const struct review *review, const struct changes *changes,
-                    const char *const *options, struct buf *out)
-{
-	return walk_history(review, changes, "refs/heads/",
-	                    WORDS("log", "--no-color", "--no-show-signature", "--no-notes",
-	                          "--no-mailmap", "--no-ext-diff", "--no-textconv"),
-	                    options, out) == 0;
-}
-
-bool repository_is_broken(const struct review *review, const struct changes *changes,
-                          struct buf *reason)
-{
-	auto_free char *path = path_join(review->repository ? review->repository : "/", "shallow");
-	const struct change *shallow = changes_find(changes, path);
-
-	/* Git would read the host's list of where history ends, and miss what was never fetched. */
-	return !(shallow && shallow->differs) &&
-	       walk_history(review, changes, "refs/", WORDS("rev-list", "--objects", "--quiet"),
-	                    WORDS("--missing=allow-promisor"), reason) > 0;
 }

@@ -25,12 +25,3 @@ typedef VEC(struct ref_move) ref_moves;
 
 /* The chosen refs whose value would change. */
 ref_moves repository_moves(const struct changes *changes);
-/*
- * Append what `git log` prints, with `options`, for the commits that only the held branches and
- * HEADs reach. False, with the reason in `out`, if git cannot tell.
- */
-bool repository_log(const struct review *review, const struct changes *changes,
-                    const char *const *options, struct buf *out);
-/* Would a chosen ref lead to an object that neither side has? False also if git cannot run. */
-bool repository_is_broken(const struct review *review, const struct changes *changes,
-                          struct buf *reason);

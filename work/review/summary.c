@@ -4,6 +4,7 @@
 #include "policy/later.h"
 #include "work/git.h"
 #include "work/review.h"
+#include "work/review/history.h"
 #include "work/review/repository.h"
 
 #define PLAIN_LINES_MAX 10
@@ -36,7 +37,7 @@ static size_t count_commits(const struct review *review, const struct changes *c
 	auto_buf struct buf log = { 0 };
 
 	/* One byte and a newline for each. */
-	return repository_log(review, changes, WORDS("--format=tformat:."), &log) ? log.len / 2 : 0;
+	return history_log(review, changes, WORDS("--format=tformat:."), &log) ? log.len / 2 : 0;
 }
 
 char *review_totals(const struct review *review, const struct changes *changes)

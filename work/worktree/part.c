@@ -53,7 +53,10 @@ static void watch_below(const char *dir, const char *name, loop_fn *fn)
 	watch_once(path, WATCH_NAMES, fn);
 }
 
-/* Not the folder of the agents' branches on the host, or each commit would wake every run. */
+/*
+ * Not the folder of the agents' branches on the host, or each commit would wake every run. In the
+ * reftable format that cannot be helped.
+ */
 static void watch_both_sides(void)
 {
 	const struct worktree *worktree = self.worktree;
@@ -68,6 +71,7 @@ static void watch_both_sides(void)
 	watch_below(worktree->git_dir, "", on_host_change);
 	watch_below(worktree->source.common_dir, "refs/heads", on_host_change);
 	watch_below(worktree->source.common_dir, "refs/remotes/origin", on_host_change);
+	watch_below(worktree->source.common_dir, "reftable", on_host_change);
 }
 
 static bool wait_for_worker(void)

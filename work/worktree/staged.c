@@ -8,7 +8,7 @@
 
 /* A memo of any other version matches nothing, and git is asked again. */
 #define MEMO_HEADER "sbx-staged 1\n"
-#define CHECKSUM_SIZE 20
+#define CHECKSUM_SIZE SHA1_SIZE /* or the end of a longer one */
 /* The coarsest that a file system's clock gets. */
 #define TICK_SECONDS 2
 
