@@ -96,6 +96,19 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 	[[ $(git log -1 --format=%s) == host && $(<file) == one ]]
 }
 
+@test "keeping the host's packed refs loses no branch that the run packed" {
+	new_repo
+	git branch gone && git pack-refs --all
+	git branch topic/loose
+	held 'git pack-refs --all; touch new' -q
+	git branch -qD gone
+	run -1 sbx review apply
+	says 'conflict: .git/packed-refs'
+	sbx review discard -- .git/packed-refs
+	sbx review apply
+	[[ -e new && $(git branch --format='%(refname:short)' | xargs) == 'main topic/loose' ]]
+}
+
 @test "a branch moved and packed during the run is a conflict" {
 	new_repo
 	start_held "$commit"
@@ -282,8 +295,8 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 }
 
 @test "in the reftable format too, commits are shown and replacements are protected" {
-	git init -q --ref-format=reftable . 2>/dev/null || skip 'this git has no reftable format'
-	new_repo
+	GIT_DEFAULT_REF_FORMAT=reftable new_repo
+	[[ -d .git/reftable ]] || skip 'this git has no reftable format'
 	run -0 held "$commit; git tag v1"
 	says 'held for review: 1 changed, 1 commit'
 	run -0 sbx review diff
@@ -301,6 +314,11 @@ is_clean() { git fsck --no-dangling && [[ -z $(git status --porcelain) ]]; }
 		[[ $(git show HEAD:file) == *held ]]
 		sbx review discard
 	done
+	held "$commit" -q
+	git branch host
+	sbx review discard -- .git/reftable/tables.list
+	sbx review apply
+	[[ $(git branch --format='%(refname:short)' | xargs) == 'host main' ]]
 	no_reviews
 }
 

@@ -70,8 +70,9 @@ release() {
 }
 
 @test "in the reftable format too, each side sees the other's commits" {
-	git init -q --ref-format=reftable ../tables 2>/dev/null || skip 'this git has no reftable format'
-	cd ../tables && new_repo
+	mkdir ../tables && cd ../tables
+	GIT_DEFAULT_REF_FORMAT=reftable new_repo
+	[[ -d .git/reftable ]] || skip 'this git has no reftable format'
 	hold a 'git commit -q --allow-empty -m live' \
 		'for i in $(seq 1000); do git log main | grep -q newer && exit; sleep 0.02; done; false'
 	eventually subject_is sbx/a live

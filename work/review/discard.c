@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/remove.h"
 #include "work/review.h"
+#include "work/review/repository.h"
 
 #define SPARE "spare"
 
@@ -79,6 +80,8 @@ static void drop_emptied_parents(const struct changes *changes, const struct cha
 
 void review_discard_chosen(const struct review *review, struct changes *changes)
 {
+	repository_discard_together(changes);
+
 	auto_free char *totals = quiet ? NULL : review_totals(review, changes);
 
 	if (changes->tangled)

@@ -160,6 +160,35 @@ ref_moves repository_moves(const struct changes *changes)
 	return moves;
 }
 
+static bool goes_with(const struct change *change, const struct change *whole)
+{
+	if (!change->differs || !change->git_dir || !streq(change->git_dir, whole->git_dir))
+		return false;
+	if (whole->role == ROLE_REFTABLE)
+		return change->role == ROLE_REFTABLE;
+	if (change->role != ROLE_REF || change->held.mode)
+		return false;
+
+	auto_free char *held = change_held_path(whole);
+	return refs_get(&load_packed(held)->refs, path_below(change->git_dir, change->path));
+}
+
+void repository_discard_together(struct changes *changes)
+{
+	const char *tables_done = NULL;
+
+	vec_each(whole, &changes->all) {
+		bool table = whole->role == ROLE_REFTABLE && whole->git_dir != tables_done;
+
+		if (!whole->chosen || !whole->differs ||
+		    (!table && whole->role != ROLE_PACKED_REFS))
+			continue;
+		tables_done = table ? whole->git_dir : tables_done;
+		vec_each(change, &changes->all)
+			change->chosen = change->chosen || goes_with(change, whole);
+	}
+}
+
 static bool loose_needs_consent(const struct changes *changes, const struct change *change)
 {
 	const char *name = path_below(change->git_dir, change->path);

@@ -13,6 +13,11 @@ bool repository_drops(const struct change *change);
  * writes, of which repository_moves() could give a wrong account.
  */
 void repository_protect_refs(struct changes *changes);
+/*
+ * Packing a ref deletes its own file. Choose those deletions along with the packed refs, and all
+ * tables along with one, or applying the rest would lose the host's branches.
+ */
+void repository_discard_together(struct changes *changes);
 /* The host's value of a ROLE_REF, loose or packed; "" if it has none. The caller frees it. */
 char *ref_on_host(const struct change *change);
 
