@@ -35,6 +35,18 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const char *const *p
 	return added;
 }
 
+/* X509_set_pubkey() would set up OpenSSL's encoders, while the command waits for the authority. */
+static bool set_public_point(X509 *certificate, EVP_PKEY *key)
+{
+	uint8_t *point = NULL;
+	size_t len = openssl.EVP_PKEY_get1_encoded_public_key(key, &point);
+
+	return len && openssl.X509_PUBKEY_set0_param(
+			      openssl.X509_get_X509_PUBKEY(certificate),
+			      openssl.OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+			      openssl.OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)len);
+}
+
 /* The first one signs itself. Each has a name of its own, for clients that keep them by name. */
 static X509 *issue(const char *role, EVP_PKEY *key, const char *const *extensions)
 {
@@ -49,7 +61,8 @@ static X509 *issue(const char *role, EVP_PKEY *key, const char *const *extension
 	    openssl.X509_gmtime_adj(openssl.X509_getm_notAfter(made), 365 * DAY) &&
 	    add_name(made, "CN", name) &&
 	    openssl.X509_set_issuer_name(made, openssl.X509_get_subject_name(issuer)) &&
-	    openssl.X509_set_pubkey(made, key) && add_extensions(made, issuer, extensions) &&
+	    (authority ? openssl.X509_set_pubkey(made, key) : set_public_point(made, key)) &&
+	    add_extensions(made, issuer, extensions) &&
 	    openssl.X509_sign(made, authority_key, openssl.EVP_sha256()))
 		return made;
 	openssl.X509_free(made);

@@ -195,15 +195,17 @@ void gateway_main(const struct gateway_setup *setup, int to_supervisor)
 	auto_buf struct buf authority = { 0 };
 	if (null < 0 || !reactor_watch(channel, &orders, EDGES))
 		die_errno("cannot start the gateway");
-	if (setup->trust)
+	/* The command waits for this. No socket has come yet, so nothing foreign is read. */
+	if (setup->trust) {
 		tls_start(setup->trust, &authority);
+		if (!write_all(channel, authority.data, authority.len))
+			_exit(EXIT_REFUSED);
+	}
 	confine();
 	/* From here on it speaks only through events: the terminal may be a full-screen program's.
 	 */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
-	if (setup->trust && !write_all(channel, authority.data, authority.len))
-		_exit(EXIT_REFUSED);
 
 	while (!finishing || (conns_remain() && !out_of_time)) {
 		report_flush(false);

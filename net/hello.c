@@ -90,14 +90,6 @@ enum protocol protocol_guess(const char *bytes, size_t len)
 	return guess_line(bytes, len);
 }
 
-/* Bytes that follow their own length. */
-static bool take_vector(struct cursor *cursor, size_t length_size, struct cursor *part)
-{
-	uint32_t len;
-
-	return cur_uint(cursor, length_size, &len) && cur_take(cursor, len, part);
-}
-
 /* Exactly one name: with two, the server might heed the other. */
 static bool read_server_name(struct cursor data, struct hello *hello)
 {
@@ -105,8 +97,8 @@ static bool read_server_name(struct cursor data, struct hello *hello)
 	struct endpoint parsed;
 	uint32_t type;
 
-	if (hello->name[0] || !take_vector(&data, 2, &list) || data.left ||
-	    !cur_uint(&list, 1, &type) || type || !take_vector(&list, 2, &name) || list.left ||
+	if (hello->name[0] || !cur_vector(&data, 2, &list) || data.left ||
+	    !cur_uint(&list, 1, &type) || type || !cur_vector(&list, 2, &name) || list.left ||
 	    !endpoint_parse((const char *)name.at, name.left, &parsed) || parsed.port)
 		return false;
 	memcpy(hello->name, parsed.host, sizeof(hello->name));
@@ -117,11 +109,11 @@ static bool read_protocols(struct cursor data, struct hello *hello)
 {
 	struct cursor list, name;
 
-	if (!take_vector(&data, 2, &list))
+	if (!cur_vector(&data, 2, &list))
 		return false;
 	hello->lacks_http1 = true;
 	while (list.left) {
-		if (!take_vector(&list, 1, &name))
+		if (!cur_vector(&list, 1, &name))
 			return false;
 		if (name.left == 8 && memcmp(name.at, "http/1.", 7) == 0)
 			hello->lacks_http1 = false;
@@ -135,12 +127,12 @@ static bool read_hello(struct cursor body, struct hello *hello)
 	uint32_t type;
 
 	/* Version and random; then the session, the ciphers and the compression methods. */
-	if (!cur_take(&body, 2 + 32, NULL) || !take_vector(&body, 1, NULL) ||
-	    !take_vector(&body, 2, NULL) || !take_vector(&body, 1, NULL) ||
-	    (body.left && !take_vector(&body, 2, &extensions)) || body.left)
+	if (!cur_take(&body, 2 + 32, NULL) || !cur_vector(&body, 1, NULL) ||
+	    !cur_vector(&body, 2, NULL) || !cur_vector(&body, 1, NULL) ||
+	    (body.left && !cur_vector(&body, 2, &extensions)) || body.left)
 		return false;
 	while (extensions.left)
-		if (!cur_uint(&extensions, 2, &type) || !take_vector(&extensions, 2, &data) ||
+		if (!cur_uint(&extensions, 2, &type) || !cur_vector(&extensions, 2, &data) ||
 		    (type == EXTENSION_SERVER_NAME && !read_server_name(data, hello)) ||
 		    (type == EXTENSION_PROTOCOLS && !read_protocols(data, hello)))
 			return false;

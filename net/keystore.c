@@ -1,7 +1,7 @@
-/* PEM and JKS. Pure. */
+/* PEM and JKS. Pure; distrusts the store that it copies from. */
 #include "net/keystore.h"
 
-#include <sha1.h>
+#include <endian.h>
 
 #include "base/cursor.h"
 #include "net/base64.h"
@@ -11,7 +11,10 @@
 
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
+#define JKS_COUNT_OFFSET 8
+#define JKS_PRIVATE_KEY 1
 #define JKS_TRUSTED_CERTIFICATE 2
+#define ROOM_TO_ADD 8192
 
 const char *pem_next(const char *text, struct pem_block *block)
 {
@@ -37,57 +40,97 @@ static void put_sized(struct buf *out, size_t size, const char *bytes, size_t le
 	buf_add(out, bytes, len);
 }
 
-static bool put_certificate(struct buf *entries, const struct pem_block *block, uint32_t number)
+static void put_certificates(struct keystore *store, const char *pem)
 {
-	auto_free char *alias = xasprintf("sbx-%u", number);
-	auto_buf struct buf der = { 0 };
+	for (struct pem_block block; (pem = pem_next(pem, &block));) {
+		auto_free char *alias = xasprintf("sbx-%u", store->count);
+		auto_buf struct buf der = { 0 };
 
-	if (!base64_decode(&der, block->base64, block->len))
+		if (!base64_decode(&der, block.base64, block.len))
+			continue;
+		put_uint(&store->bytes, 4, JKS_TRUSTED_CERTIFICATE);
+		put_sized(&store->bytes, 2, alias, strlen(alias));
+		put_uint(&store->bytes, 8, 0); /* when it was added */
+		put_sized(&store->bytes, 2, "X.509", strlen("X.509"));
+		put_sized(&store->bytes, 4, der.data, der.len);
+		store->count++;
+	}
+}
+
+/* A tag, an alias and a date; then a certificate, or a key with a chain of them. */
+static bool skip_entry(struct cursor *old, uint32_t *tag)
+{
+	uint32_t chain = 1;
+
+	if (!cur_uint(old, 4, tag) || !cur_vector(old, 2, NULL) || !cur_take(old, 8, NULL) ||
+	    (*tag == JKS_PRIVATE_KEY ? !cur_vector(old, 4, NULL) || !cur_uint(old, 4, &chain)
+	                             : *tag != JKS_TRUSTED_CERTIFICATE))
 		return false;
-	put_uint(entries, 4, JKS_TRUSTED_CERTIFICATE);
-	put_sized(entries, 2, alias, strlen(alias));
-	put_uint(entries, 8, 0); /* when it was added */
-	put_sized(entries, 2, "X.509", strlen("X.509"));
-	put_sized(entries, 4, der.data, der.len);
+	while (chain--)
+		if (!cur_vector(old, 2, NULL) || !cur_vector(old, 4, NULL))
+			return false;
 	return true;
 }
 
-/* The format's checksum: the password that every JDK ships with, in UTF-16, and a fixed phrase. */
-static void seal(struct buf *store)
+static bool copy_trusted(struct keystore *store, const struct buf *base)
 {
+	struct cursor old = { (const uint8_t *)base->data, base->len };
+	uint32_t magic, version, count, tag;
+
+	if (!cur_uint(&old, 4, &magic) || magic != JKS_MAGIC || !cur_uint(&old, 4, &version) ||
+	    version != JKS_VERSION || !cur_uint(&old, 4, &count))
+		return false;
+	buf_reserve(&store->bytes, base->len + ROOM_TO_ADD);
+	while (count--) {
+		struct cursor entry = old;
+
+		if (!skip_entry(&old, &tag))
+			return false;
+		if (tag != JKS_TRUSTED_CERTIFICATE)
+			continue;
+		buf_add(&store->bytes, entry.at, entry.left - old.left);
+		store->count++;
+	}
+	return true;
+}
+
+static void sum(struct keystore *store)
+{
+	SHA1Update(&store->checksum, (const uint8_t *)store->bytes.data + store->summed,
+	           store->bytes.len - store->summed);
+	store->summed = store->bytes.len;
+}
+
+bool keystore_begin(struct keystore *store, const struct buf *base, const char *pem, uint32_t later)
+{
+	/* The password that every JDK ships with, in UTF-16, and a phrase that the format fixes. */
 	static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0t"
 				   "Mighty Aphrodite";
-	uint8_t digest[SHA1_DIGEST_LENGTH];
-	SHA1_CTX context;
+	const uint32_t unknown_count = 0;
 
-	SHA1Init(&context);
-	SHA1Update(&context, (const uint8_t *)salt, sizeof(salt) - 1);
-	SHA1Update(&context, (const uint8_t *)store->data, store->len);
-	SHA1Final(digest, &context);
-	buf_add(store, digest, sizeof(digest));
+	*store = (struct keystore){ 0 };
+	put_uint(&store->bytes, 4, JKS_MAGIC);
+	put_uint(&store->bytes, 4, JKS_VERSION);
+	put_uint(&store->bytes, 4, unknown_count);
+	if (base && !copy_trusted(store, base)) {
+		buf_free(&store->bytes);
+		return false;
+	}
+	put_certificates(store, pem);
+	memcpy(store->bytes.data + JKS_COUNT_OFFSET, &(uint32_t){ htobe32(store->count + later) },
+	       4);
+	SHA1Init(&store->checksum);
+	SHA1Update(&store->checksum, (const uint8_t *)salt, sizeof(salt) - 1);
+	sum(store);
+	return true;
 }
 
-bool keystore_write(const struct buf *base, const char *pem, struct buf *out)
+void keystore_end(struct keystore *store, const char *pem)
 {
-	auto_buf struct buf entries = { 0 };
-	uint32_t magic, version, count = 0;
-	struct pem_block block;
+	uint8_t digest[SHA1_DIGEST_LENGTH];
 
-	if (base) {
-		struct cursor old = { (const uint8_t *)base->data, base->len };
-
-		if (!cur_uint(&old, 4, &magic) || magic != JKS_MAGIC ||
-		    !cur_uint(&old, 4, &version) || version != JKS_VERSION ||
-		    !cur_uint(&old, 4, &count) || old.left < SHA1_DIGEST_LENGTH)
-			return false;
-		buf_add(&entries, old.at, old.left - SHA1_DIGEST_LENGTH);
-	}
-	while ((pem = pem_next(pem, &block)))
-		count += put_certificate(&entries, &block, count);
-	put_uint(out, 4, JKS_MAGIC);
-	put_uint(out, 4, JKS_VERSION);
-	put_uint(out, 4, count);
-	buf_add(out, entries.data, entries.len);
-	seal(out);
-	return true;
+	put_certificates(store, pem);
+	sum(store);
+	SHA1Final(digest, &store->checksum);
+	buf_add(&store->bytes, digest, sizeof(digest));
 }

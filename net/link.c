@@ -12,7 +12,6 @@
 #include "base/loop.h"
 
 #define EVENTS_A_TURN 256
-#define CERTIFICATE_MAX 4096
 /* Past these a gateway that does not answer is killed, so it cannot hold up the supervisor. */
 #define SEND_SECONDS 5
 #define FINISH_MS 5000
@@ -77,7 +76,7 @@ static void on_channel(UNUSED void *data)
 		lose();
 }
 
-static void await_authority(struct buf *authority)
+void link_await_authority(struct buf *authority)
 {
 	char text[CERTIFICATE_MAX];
 	ssize_t got = TEMP_FAILURE_RETRY(recv(channel, text, sizeof(text), 0));
@@ -85,10 +84,10 @@ static void await_authority(struct buf *authority)
 	if (got <= 0)
 		die("the gateway could not start");
 	buf_add(authority, text, (size_t)got);
+	loop_watch(channel, on_channel, NULL);
 }
 
-void link_start(const struct gateway_setup *setup, struct buf *authority,
-                void (*fn)(const struct net_event *))
+void link_start(const struct gateway_setup *setup, void (*fn)(const struct net_event *))
 {
 	const struct timeval patience = { SEND_SECONDS };
 	int ends[2] = { -1, -1 };
@@ -100,12 +99,10 @@ void link_start(const struct gateway_setup *setup, struct buf *authority,
 		gateway_main(setup, ends[1]);
 	close_fd(&ends[1]);
 	channel = ends[0];
-	if (setup->trust)
-		await_authority(authority);
 	if (pid < 0 ||
 	    setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
 		lose();
-	else
+	else if (!setup->trust)
 		loop_watch(channel, on_channel, NULL);
 }
 
@@ -122,6 +119,11 @@ bool link_send(struct order *order, const char *text)
 	if (pid > 0)
 		kill(pid, SIGKILL);
 	return false;
+}
+
+void link_abandon(void)
+{
+	reap();
 }
 
 void link_finish(int64_t deliver_ms)

@@ -2,7 +2,9 @@
 #include "net/tls.h"
 
 #include "base/cursor.h"
+#include "base/fd.h"
 #include "net/authority.h"
+#include "net/keystore.h"
 #include "policy/hosts.h"
 
 struct tls {
@@ -15,6 +17,8 @@ struct tls {
 
 static const uint8_t protocols[] = "\x08http/1.1\x08http/1.0";
 #define HTTP11_LEN 9
+#define SECURITY_112_BITS 2
+#define HASHED_DIR "/etc/ssl/certs"
 
 static const struct trust *trusted;
 static BIO_METHOD *transport;
@@ -64,21 +68,56 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
 	if (!context ||
 	    !openssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, NULL))
 		return NULL;
+	/* The system's configuration is not read, and some builds start at 80 bits. */
+	openssl.SSL_CTX_set_security_level(context, SECURITY_112_BITS);
 	openssl.SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
 	openssl.SSL_CTX_ctrl(context, SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS, NULL);
 	openssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, SSL_SESS_CACHE_OFF, NULL);
 	return context;
 }
 
+/* One at a time, so that a damaged one does not hide the rest. */
 static void trust_certificates(X509_STORE *store, const struct buf *pem)
 {
-	BIO *text = openssl.BIO_new_mem_buf(buf_str(pem), (int)pem->len);
+	struct pem_block block;
 
-	for (X509 *one; text && (one = openssl.PEM_read_bio_X509(text, NULL, NULL, NULL));) {
-		openssl.X509_STORE_add_cert(store, one);
+	for (const char *at = buf_str(pem); (at = pem_next(at, &block));) {
+		BIO *text = openssl.BIO_new_mem_buf(block.start, (int)(at - block.start));
+		X509 *one = text ? openssl.PEM_read_bio_X509(text, NULL, NULL, NULL) : NULL;
+
+		if (one)
+			openssl.X509_STORE_add_cert(store, one);
 		openssl.X509_free(one);
+		openssl.BIO_free(text);
 	}
-	openssl.BIO_free(text);
+}
+
+static bool is_hashed(const char *path)
+{
+	auto_dir DIR *dir = opendir(path);
+
+	for (const struct dirent *entry; (entry = next_entry(dir));)
+		if (has_suffix(entry->d_name, ".0"))
+			return true;
+	return false;
+}
+
+static void trust_authorities(SSL_CTX *client)
+{
+	X509_STORE *store = openssl.SSL_CTX_get_cert_store(client);
+	auto_buf struct buf bundle = { 0 };
+
+	/* `ca` may name an intermediate, or the server's own certificate. */
+	openssl.X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+	trust_certificates(store, &trusted->extra);
+	/* Parsing a whole bundle takes 50 ms; a hashed directory is read as needed. */
+	if (trusted->chosen.len)
+		trust_certificates(store, &trusted->chosen);
+	else if (is_hashed(HASHED_DIR))
+		openssl.SSL_CTX_load_verify_dir(client, HASHED_DIR);
+	else if (trusted->system_bundle &&
+	         read_file(AT_FDCWD, trusted->system_bundle, STORE_MAX, &bundle))
+		trust_certificates(store, &bundle);
 }
 
 /* Put off until the first connection, so that the command does not wait for it. */
@@ -99,16 +138,7 @@ static bool make_contexts(void)
 	openssl.SSL_CTX_set_alpn_select_cb(towards_clients, choose_protocol, NULL);
 	openssl.SSL_CTX_set_num_tickets(towards_clients, 0);
 	openssl.SSL_CTX_set_verify(client, SSL_VERIFY_PEER, NULL);
-
-	X509_STORE *store = openssl.SSL_CTX_get_cert_store(client);
-	/* `ca` may name an intermediate, or the server's own certificate. */
-	openssl.X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
-	trust_certificates(store, &trusted->extra);
-	/* Parsing a whole bundle takes 50 ms; a hashed directory is read as needed. */
-	if (trusted->hashed_dir)
-		openssl.SSL_CTX_load_verify_dir(client, trusted->hashed_dir);
-	else
-		trust_certificates(store, &trusted->roots);
+	trust_authorities(client);
 	towards_servers = client;
 	return true;
 }
@@ -152,7 +182,9 @@ static bool expect_host(SSL *ssl, const char *host)
 {
 	if (host_is_address(host))
 		return openssl.X509_VERIFY_PARAM_set1_ip_asc(openssl.SSL_get0_param(ssl), host);
-	openssl.SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+	/* A Common Name does not identify a server (RFC 9525, 2). */
+	openssl.SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
+	                                       X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
 	return openssl.SSL_set1_host(ssl, host) &&
 	       openssl.SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
 	                        (void *)host);

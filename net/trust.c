@@ -9,10 +9,8 @@
 #include "net/hostcmd.h"
 #include "net/keystore.h"
 
-#define STORE_MAX ((size_t)8 << 20)
 #define BUNDLE "/run/sbx/ca-bundle.pem"
 #define EXTRA "/run/sbx/ca.pem"
-#define HASHED_DIR "/etc/ssl/certs"
 #define REASON "trust for inspected hosts"
 
 static const char *const system_bundles[] = {
@@ -30,32 +28,54 @@ static const char *const bundle_variables[] = {
 static const char *const extra_variables[] = { "NODE_EXTRA_CA_CERTS", "DENO_CERT" };
 
 static struct trust trust;
-static const char *system_bundle;
 static strings java_paths;
-static struct buf bundle_file, extra_file, java_file;
+static struct buf bundle_file, extra_file;
+static struct keystore java_store;
 
 static void add_file(struct policy *policy, const char *path, const struct buf *bytes)
 {
 	policy_add_path(policy, PATH_FILE, path, REASON)->bytes = bytes;
 }
 
-/* The real path of a file of the system's, which can be covered inside; or NULL. */
-static const char *system_file(const char *path)
+/*
+ * The real path of a file that can be covered inside; or NULL. A JDK in the workspace could lead
+ * anywhere.
+ */
+static const char *system_file(const struct policy *policy, const char *path)
 {
 	auto_resolved struct resolved found = path_resolve(path);
 
-	return S_ISREG(found.mode) ? xstrdup(found.real) : NULL;
+	vec_each(link, &found.links)
+		if (path_below(policy->workspace, link->path))
+			return NULL;
+	return S_ISREG(found.mode) && !path_below(policy->workspace, found.real)
+	               ? xstrdup(found.real)
+	               : NULL;
 }
 
 /* Java heeds no variable without announcing it on every start, so its own file is covered. */
-static void cover_java_store(struct policy *policy, const char *path)
+static bool cover_java_store(struct policy *policy, const char *path)
 {
-	const char *real = system_file(path);
+	const char *real = system_file(policy, path);
 
-	if (!real || strings_contain(&java_paths, real) || path_below(policy->workspace, real))
+	if (real && !strings_contain(&java_paths, real))
+		add_file(policy, *vec_push(&java_paths, real), &java_store.bytes);
+	return real;
+}
+
+static void cover_jdk(struct policy *policy, const char *java)
+{
+	const char *real = system_file(policy, java);
+
+	if (!real)
 		return;
-	vec_push(&java_paths, real);
-	add_file(policy, real, &java_file);
+
+	auto_free char *bin = path_parent(real);
+	auto_free char *jdk = path_parent(bin);
+	auto_free char *store = path_join(jdk, "lib/security/cacerts");
+	auto_free char *old_store = path_join(jdk, "jre/lib/security/cacerts");
+	if (!cover_java_store(policy, store))
+		cover_java_store(policy, old_store);
 }
 
 static void cover_java_stores(struct policy *policy)
@@ -63,19 +83,17 @@ static void cover_java_stores(struct policy *policy)
 	const char *home = policy_get_env(policy, "JAVA_HOME"),
 		   *path = policy_get_env(policy, "PATH");
 	auto_free char *dirs = xasprintf("%s/bin:%s", home ? home : "", path ? path : "");
+	struct stat st, last = { 0 };
 
 	for (char *rest = dirs, *dir; (dir = strsep(&rest, ":"));) {
 		auto_free char *java = xasprintf("%s/java", dir);
 
-		if (*dir != '/' || access(java, X_OK) < 0)
+		/* /bin and /usr/bin lead to the same one. */
+		if (*dir != '/' || stat(java, &st) < 0 ||
+		    (st.st_dev == last.st_dev && st.st_ino == last.st_ino && java_paths.len))
 			continue;
-
-		auto_free char *real = path_real(java);
-		auto_free char *bin = path_parent(real);
-		auto_free char *store = xasprintf("%s/../lib/security/cacerts", bin);
-		auto_free char *old_store = xasprintf("%s/../jre/lib/security/cacerts", bin);
-		cover_java_store(policy, store);
-		cover_java_store(policy, old_store);
+		last = st;
+		cover_jdk(policy, java);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(java_stores); i++)
 		cover_java_store(policy, java_stores[i]);
@@ -83,11 +101,12 @@ static void cover_java_stores(struct policy *policy)
 
 void trust_prepare(struct policy *policy)
 {
-	for (size_t i = 0; i < ARRAY_LEN(system_bundles) && !system_bundle; i++)
-		system_bundle = system_file(system_bundles[i]);
+	for (size_t i = 0; i < ARRAY_LEN(system_bundles) && !trust.system_bundle; i++)
+		if (access(system_bundles[i], R_OK) == 0)
+			trust.system_bundle = path_real(system_bundles[i]);
 	/* For a client that is started with an empty environment. */
-	if (system_bundle)
-		add_file(policy, system_bundle, &bundle_file);
+	if (trust.system_bundle)
+		add_file(policy, trust.system_bundle, &bundle_file);
 	add_file(policy, BUNDLE, &bundle_file);
 	add_file(policy, EXTRA, &extra_file);
 	cover_java_stores(policy);
@@ -110,6 +129,7 @@ static int read_certificates(const char *path, struct buf *out)
 
 	if (!read_file(AT_FDCWD, real, STORE_MAX, &file))
 		return -1;
+	buf_reserve(out, file.len + CERTIFICATE_MAX);
 	for (const char *at = buf_str(&file); (at = pem_next(at, &block)); count++) {
 		buf_add(out, block.start, (size_t)(at - block.start));
 		buf_putc(out, '\n');
@@ -124,26 +144,13 @@ static const char *path_in_variable(const struct policy *policy, const char *nam
 	return path && *path == '/' && !sandbox_may_steer(policy, path) ? path : NULL;
 }
 
-static bool is_hashed(const char *path)
-{
-	auto_dir DIR *dir = opendir(path);
-
-	for (const struct dirent *entry; (entry = next_entry(dir));)
-		if (has_suffix(entry->d_name, ".0"))
-			return true;
-	return false;
-}
-
 const struct trust *trust_load(const struct policy *policy)
 {
 	const char *chosen = path_in_variable(policy, "SSL_CERT_FILE");
 	const char *added = path_in_variable(policy, "NODE_EXTRA_CA_CERTS");
 
-	if (!chosen || read_certificates(chosen, &trust.roots) <= 0) {
-		if (system_bundle)
-			read_certificates(system_bundle, &trust.roots);
-		trust.hashed_dir = is_hashed(HASHED_DIR) ? HASHED_DIR : NULL;
-	}
+	if (chosen)
+		read_certificates(chosen, &trust.chosen);
 	if (added)
 		read_certificates(added, &trust.extra);
 	vec_each(setting, &policy->net.authorities) {
@@ -159,17 +166,28 @@ const struct trust *trust_load(const struct policy *policy)
 	return &trust;
 }
 
-void trust_publish(const struct buf *authority)
+void trust_draft(bool has_authority)
 {
-	auto_buf struct buf store = { 0 };
+	auto_buf struct buf old = { 0 };
+
+	buf_add(&extra_file, trust.extra.data, trust.extra.len);
+	buf_add(&bundle_file, trust.extra.data, trust.extra.len);
+	buf_add(&bundle_file, trust.chosen.data, trust.chosen.len);
+	if (!trust.chosen.len && trust.system_bundle)
+		read_certificates(trust.system_bundle, &bundle_file);
+	if (java_paths.len && (!read_file(AT_FDCWD, java_paths.at[0], STORE_MAX, &old) ||
+	                       !keystore_begin(&java_store, &old, extra_file.data, has_authority)))
+		keystore_begin(&java_store, NULL, bundle_file.data, has_authority);
+}
+
+const struct buf *const *trust_publish(const struct buf *authority)
+{
+	static const struct buf *const files[] = { &bundle_file, &extra_file, &java_store.bytes,
+		                                   NULL };
 
 	buf_add(&extra_file, authority->data, authority->len);
-	buf_add(&extra_file, trust.extra.data, trust.extra.len);
-	buf_add(&bundle_file, extra_file.data, extra_file.len);
-	buf_add(&bundle_file, trust.roots.data, trust.roots.len);
-	if (!java_paths.len)
-		return;
-	if (!read_file(AT_FDCWD, java_paths.at[0], STORE_MAX, &store) ||
-	    !keystore_write(&store, extra_file.data, &java_file))
-		keystore_write(NULL, bundle_file.data, &java_file);
+	buf_add(&bundle_file, authority->data, authority->len);
+	if (java_paths.len)
+		keystore_end(&java_store, buf_str(authority));
+	return files;
 }

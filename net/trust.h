@@ -3,16 +3,22 @@
 
 #include "policy.h"
 
+#define STORE_MAX ((size_t)8 << 20)
+/* The most that the run's authority takes as PEM. */
+#define CERTIFICATE_MAX 4096
+
 /* Certificates as PEM, and nothing else that their files held. */
 struct trust {
-	struct buf roots;
-	const char *hashed_dir; /* holds the same as `roots`; or NULL */
-	struct buf extra;       /* from `ca` */
+	struct buf chosen;         /* from SSL_CERT_FILE, in place of the system's */
+	const char *system_bundle; /* its path, or NULL */
+	struct buf extra;          /* from `ca` */
 };
 
 /* Before the policy is resolved: add the files, still empty, and the variables that name them. */
 void trust_prepare(struct policy *policy);
-/* With the view made: read the host's certificates. Dies on a `ca` that cannot be used. */
+/* With the view made: read the user's certificates. Dies on a `ca` that cannot be used. */
 const struct trust *trust_load(const struct policy *policy);
-/* Before init starts: fill the files. `authority` is the run's own, and may be empty. */
-void trust_publish(const struct buf *authority);
+/* Make the files, but for the run's authority if there is to be one. Init need not wait for it. */
+void trust_draft(bool has_authority);
+/* Complete them. `authority` may be empty. Returns their `bytes`, and NULL after the last. */
+const struct buf *const *trust_publish(const struct buf *authority);

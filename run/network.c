@@ -11,6 +11,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
+#include "fs/mount.h"
 #include "net.h"
 #include "net/allowfrom.h"
 #include "net/inside.h"
@@ -83,12 +84,11 @@ static void on_event(const struct net_event *event)
 	}
 }
 
-static void start_gateway(const struct trust *trust, struct secret_value *values,
-                          struct buf *authority)
+static void start_gateway(const struct trust *trust, struct secret_value *values)
 {
 	link_start(&(struct gateway_setup){ &self.policy->net, self.subscribers.len > 0, trust,
 	                                    values },
-	           authority, on_event);
+	           on_event);
 	if (self.capped)
 		link_send(&(struct order){ ORDER_UPLOAD_CAP, .number = (int64_t)self.upload_cap },
 		          NULL);
@@ -147,12 +147,12 @@ static void open_network(UNUSED void *data)
 	hear_init(NULL);
 	/* Without a namespace there is nothing to steer: the broker hands connections over. */
 	if (self.policy->view.flat && self.policy->net.mode == NET_ALLOWLIST && !link_started())
-		start_gateway(NULL, NULL, NULL);
+		start_gateway(NULL, NULL);
 	if (self.open || self.lost || !self.located)
 		return;
 	self.open = true;
 	if (!link_started())
-		start_gateway(NULL, NULL, NULL);
+		start_gateway(NULL, NULL);
 	/* The way must be open before the resolver gives out an address. */
 	steer_rules();
 	vec_each(order, &self.waiting) {
@@ -203,11 +203,19 @@ static void check_upstream(const struct net_policy *net)
 		    upstream.source, upstream.problem);
 }
 
+static const struct buf *const *finish_trust(void)
+{
+	auto_buf struct buf authority = { 0 };
+
+	if (self.inspects)
+		link_await_authority(&authority);
+	return trust_publish(&authority);
+}
+
 static void planned(struct run *run)
 {
 	const struct net_policy *net = &run->policy->net;
 	const struct trust *trust = self.trust_files ? trust_load(run->policy) : NULL;
-	auto_buf struct buf authority = { 0 };
 
 	if (net->mode == NET_ALLOWLIST) {
 		allow_from_apply(run->policy);
@@ -216,7 +224,7 @@ static void planned(struct run *run)
 		struct secret_value *values = sources_read(run->policy);
 		self.inspects = needs_inspection(net);
 		if (self.inspects)
-			start_gateway(trust, values, &authority);
+			start_gateway(trust, values);
 		sources_forget(run->policy, values);
 		/* Without a namespace, the servers inside are on the host's loopback already. */
 		if (!run->policy->view.flat)
@@ -224,8 +232,11 @@ static void planned(struct run *run)
 		if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, self.from_init) < 0)
 			die_errno("cannot make a channel for the sandbox's network");
 	}
-	if (trust)
-		trust_publish(&authority);
+	/* Without mounts, the files are written before init starts. */
+	if (trust && run->policy->view.flat) {
+		trust_draft(self.inspects);
+		finish_trust();
+	}
 }
 
 static void send_from_init(struct order *order)
@@ -242,11 +253,23 @@ static void setup(struct run *run)
 		shutdown(self.from_init[1], SHUT_WR);
 }
 
-static void supervise(UNUSED struct run *run)
+static void supervise(struct run *run)
 {
 	close_fd(&self.from_init[1]);
 	if (self.from_init[0] >= 0)
 		loop_watch(self.from_init[0], hear_init, NULL);
+	if (self.trust_files && !run->policy->view.flat)
+		trust_draft(self.inspects);
+}
+
+/* The gateway has made the authority while init made the mounts. */
+static void ready(struct run *run)
+{
+	if (!self.trust_files || run->policy->view.flat)
+		return;
+	for (const struct buf *const *file = finish_trust(); *file; file++)
+		if (!mount_fill(&run->site, *file))
+			die_errno("cannot write the sandbox's list of certificate authorities");
 }
 
 /* A command can write to a forwarded port and exit before the supervisor has noticed. */
@@ -265,6 +288,8 @@ static void finish(struct run *run)
 	publish_close();
 	if (something_waits())
 		open_network(NULL);
+	if (!self.open && !run->policy->view.flat)
+		link_abandon();
 	link_finish(WIFSIGNALED(run->status) ? DELIVER_IF_KILLED_MS : DELIVER_MS);
 	sources_stop();
 	summary_print();
@@ -277,6 +302,7 @@ const struct run_part network_part = {
 	.planned = planned,
 	.supervise = supervise,
 	.setup = setup,
+	.ready = ready,
 	.finish = finish,
 };
 
