@@ -37,17 +37,16 @@ struct url {
 struct host_rule {
 	const char *text;
 	struct origin from;
-	bool deny;
 	/* The host may also be "*", "*.NAME" or ADDRESS/BITS. */
 	struct endpoint to;
-	bool any_port;
-	bool is_address;
+	/* Beside the port, so that judging a connection touches one place in memory. */
+	bool deny, any_port, is_address;
+	bool expired;       /* a temporary rule whose time is over */
+	enum scheme scheme; /* only URL rules have one */
 	struct range range;
-	/* The rest is for URL rules, which have a scheme. */
-	enum scheme scheme;
+	/* The rest is for URL rules. */
 	char *methods; /* each between commas; NULL for all */
 	struct url_path path;
-	bool expired; /* a temporary rule whose time is over */
 };
 
 typedef VEC(const struct host_rule *) host_rules;
