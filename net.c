@@ -54,7 +54,7 @@ void net_prepare(struct policy *policy)
 		resolver_address = &localhost;
 	/* Without a search line, any domain in the machine's name would be tried as well. */
 	policy_add_file(policy, "/etc/resolv.conf",
-	                xasprintf("nameserver %s\n%s", address_text(&inside_address).text,
+	                xasprintf("nameserver %s\n%s", address_text(resolver_address).text,
 	                          strchr(machine.nodename, '.') ? "search .\n" : ""),
 	                REASON);
 }

@@ -6,10 +6,13 @@
 #include "net/report.h"
 
 #define QUESTIONS_OPEN_MAX 64
+/* How long a grant can outlast its time, if that ran out while the machine slept. */
+#define RECHECK_MS 1000
 
 struct grant {
 	struct host_rule rule;
-	struct timer expiry;
+	int64_t ends;
+	struct timer recheck;
 };
 
 /* One for each HOST:PORT, kept so that a no is not asked for twice. */
@@ -23,9 +26,8 @@ struct question {
 static struct strmap questions;
 static struct question *open_questions[QUESTIONS_OPEN_MAX];
 
-static void expire(void *data)
+static void expire(struct grant *grant)
 {
-	struct grant *grant = data;
 	struct net_event event = event_new(
 		NET_GRANT_ENDED, NULL, &(struct ruling){ .allowed = true, .rule = &grant->rule });
 
@@ -41,6 +43,17 @@ static void expire(void *data)
 			conn_abort(conn);
 	}
 	report(&event);
+}
+
+static void recheck(void *data)
+{
+	struct grant *grant = data;
+	int64_t left = grant->ends - elapsed_ms();
+
+	if (left > 0)
+		timer_set(&grant->recheck, left < RECHECK_MS ? left : RECHECK_MS);
+	else
+		expire(grant);
 }
 
 static void close_question(struct question *question, const struct host_rule *passage)
@@ -64,11 +77,12 @@ void approval_grant(const char *rule, int64_t duration_ms)
 	struct grant *grant = xcalloc(1, sizeof(*grant));
 
 	grant->rule.from = (struct origin){ .file = "a grant", .layer = LAYER_FLAG };
-	grant->expiry = (struct timer){ expire, grant };
+	grant->ends = elapsed_ms() + duration_ms;
+	grant->recheck = (struct timer){ recheck, grant };
 	/* The supervisor has checked it. */
 	net_rule_parse(xstrdup(rule), &grant->rule);
 	vec_push(&gateway.grants, &grant->rule);
-	timer_set(&grant->expiry, duration_ms);
+	timer_set(&grant->recheck, 0);
 	for (size_t i = 0; i < QUESTIONS_OPEN_MAX; i++)
 		if (open_questions[i] &&
 		    judge_connection(gateway.net, &gateway.grants, &open_questions[i]->once.to)

@@ -101,6 +101,8 @@ bool body_pass(struct body *body, struct end *from, struct end *to)
 		if (!queue_len(&from->in))
 			break;
 	}
+	/* Only the alert shows that such a body is whole (RFC 9112, 9.8), so none is made up. */
+	to->omits_alert |= from->lacked_alert && body->http.framing == BODY_UNTIL_CLOSE;
 	if (progress && body->http.done && !body->bad && body->scrubber) {
 		send_held(body, to);
 		if (body->http.framing == BODY_CHUNKED)

@@ -11,6 +11,7 @@
 #include "net/dns.h"
 #include "net/exchange.h"
 #include "net/gateway.h"
+#include "net/handshake.h"
 #include "net/loopback.h"
 #include "net/opening.h"
 #include "net/report.h"
@@ -65,9 +66,9 @@ bool conn_abort(struct conn *conn)
 	return destroy(conn, true);
 }
 
-bool conn_refuse(struct conn *conn, const struct ruling *ruling)
+bool conn_refuse(struct conn *conn, struct ruling ruling)
 {
-	report_ruling(&conn->to, ruling);
+	report_ruling(&conn->to, &ruling);
 	return conn_abort(conn);
 }
 
@@ -108,11 +109,26 @@ bool conn_wind_down(struct conn *conn, struct end *last, bool orderly)
 	return true;
 }
 
-bool conn_relay(struct conn *conn)
+static bool relay(struct conn *conn)
 {
 	bool progress = end_relay(&conn->inner, &conn->outer);
 
 	return end_relay(&conn->outer, &conn->inner) || progress;
+}
+
+void conn_pass(struct conn *conn, size_t len)
+{
+	end_send(&conn->outer, queue_front(&conn->inner.in) + conn->passed, len - conn->passed);
+	queue_take(&conn->inner.in, len);
+	conn->passed = 0;
+}
+
+bool conn_start_relay(struct conn *conn)
+{
+	conn_pass(conn, conn->passed);
+	conn_await_head(conn, false);
+	conn->phase = relay;
+	return true;
 }
 
 static bool hit_cap(struct conn *conn)
@@ -204,7 +220,7 @@ static void on_timeout(void *data)
 	struct ruling ruling =
 		refusal("a TLS hello or request head took more than %d seconds", HEAD_MS / 1000);
 
-	conn_refuse(data, &ruling);
+	conn_refuse(data, ruling);
 }
 
 void conn_await_head(struct conn *conn, bool waiting)
@@ -231,7 +247,7 @@ static void on_dialled(void *data, const struct dialled *dialled)
 	report_ruling(&conn->to, &(struct ruling){ .allowed = true, .rule = conn->rule });
 	conn->opened = true;
 	conn->no_tunnel = dialled->to_proxy ? xstrdup(dialled->ruling.why) : NULL;
-	conn->phase = conn->named || conn->inspect || conn->no_tunnel ? opening_step : conn_relay;
+	conn->phase = conn->named || conn->inspect || conn->no_tunnel ? opening_step : relay;
 	step(conn);
 }
 
@@ -255,7 +271,7 @@ static struct conn *create(int fd, bool from_inside, const char *host, uint16_t 
 
 	struct ruling full = failure("%zu connections are open already%s", limit,
 	                             limit < CONNS_MAX ? "; raise 'ulimit -Hn'" : "");
-	conn_refuse(conn, &full);
+	conn_refuse(conn, full);
 	return NULL;
 }
 
@@ -272,7 +288,7 @@ void conn_admit(struct conn *conn, bool may_hold)
 	if (conn->question)
 		return;
 	if (!ruling.allowed) {
-		conn_refuse(conn, &ruling);
+		conn_refuse(conn, ruling);
 		return;
 	}
 	conn->rule = ruling.rule;
@@ -333,7 +349,7 @@ void conn_accept_forward(int fd, uint16_t inside_port)
 	struct ruling ruling = judge_forward(gateway.net, pair->host);
 
 	if (conn && !ruling.allowed)
-		conn_refuse(conn, &ruling);
+		conn_refuse(conn, ruling);
 	else if (conn && pair->judged)
 		conn_admit(conn, false);
 	else if (conn)
@@ -375,7 +391,7 @@ void conns_drop_undialled(void)
 
 	for (struct conn *conn = LIST_FIRST(&conns); conn; conn = LIST_NEXT(conn, link))
 		if (!conn->phase || (conn->outer.tls && !exchange_has_begun(conn)))
-			conn_refuse(conn, &ruling);
+			conn_refuse(conn, ruling);
 }
 
 void conns_abort(void)
@@ -384,8 +400,8 @@ void conns_abort(void)
 		failure("the run ended before the server had read all that was sent");
 
 	while (!LIST_EMPTY(&conns))
-		conn_refuse(LIST_FIRST(&conns), &ruling);
-	opening_report_distrust();
+		conn_refuse(LIST_FIRST(&conns), ruling);
+	handshake_report_distrust();
 }
 
 bool conns_remain(void)

@@ -47,10 +47,12 @@ void conn_accept_published(struct order *order);
 void conn_admit(struct conn *conn, bool may_hold);
 const host_rules *conn_grants(const struct conn *conn);
 
-bool conn_relay(struct conn *conn);
+/* Send on the client's first `len` bytes, less those that have `passed`. */
+void conn_pass(struct conn *conn, size_t len);
 /* These return true, so that a phase can end with them. */
+bool conn_start_relay(struct conn *conn);
 bool conn_abort(struct conn *conn);
-bool conn_refuse(struct conn *conn, const struct ruling *ruling);
+bool conn_refuse(struct conn *conn, struct ruling ruling);
 /* Close the other end now, and `last` when it has all its bytes: in good order, or with a reset. */
 bool conn_wind_down(struct conn *conn, struct end *last, bool orderly);
 /* Start or stop the clock on a head that is arriving. */

@@ -216,13 +216,19 @@ static void look_up(void *data)
 {
 	struct dial *dial = data;
 
-	if (dial->route != DIRECT && gateway.upstream.problem)
-		conclude(dial, -1,
-		         failure("cannot use the proxy in %s: %s", gateway.upstream.source,
-		                 gateway.upstream.problem));
+	if (dial->route == DIRECT) {
+		lookup_start(dial->to.host, &dial->lookup);
+		return;
+	}
+
+	struct ruling ruling = gateway.upstream.problem
+	                               ? failure("cannot use the proxy in %s: %s",
+	                                         gateway.upstream.source, gateway.upstream.problem)
+	                               : judge_proxied(gateway.net, dial->by, &dial->to);
+	if (ruling.allowed)
+		lookup_start(gateway.upstream.proxy.host, &dial->lookup);
 	else
-		lookup_start(dial->route == DIRECT ? dial->to.host : gateway.upstream.proxy.host,
-		             &dial->lookup);
+		conclude(dial, -1, ruling);
 }
 
 static void on_deadline(void *data)

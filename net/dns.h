@@ -1,4 +1,4 @@
-/* DNS messages, as far as a stub resolver needs them (RFC 1035). No I/O. */
+/* DNS messages, as far as a stub resolver needs them (RFC 1035, 6891). No I/O. */
 #pragma once
 
 #include "policy/hosts.h"
@@ -15,9 +15,9 @@ enum {
 enum dns_code {
 	DNS_OK = 0,
 	DNS_MALFORMED = 1,
-	DNS_FAILED = 2,
 	DNS_NO_SUCH_NAME = 3,
 	DNS_NOT_IMPLEMENTED = 4,
+	DNS_BAD_VERSION = 16,
 };
 
 struct dns_query {
@@ -26,6 +26,7 @@ struct dns_query {
 	uint32_t type;
 	const uint8_t *message;
 	size_t question_len;
+	bool extended; /* it has an OPT record, so the reply must (RFC 6891, 6.1.1) */
 };
 
 /* False if the message deserves no reply. */

@@ -105,6 +105,7 @@ void end_note_events(struct end *end, uint32_t events)
 	socklen_t size = sizeof(error);
 
 	end->readable |= (events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP)) != 0;
+	end->urgent |= (events & EPOLLPRI) != 0;
 	end->writable |= (events & (EPOLLOUT | EPOLLHUP)) != 0;
 	if (events & EPOLLERR && getsockopt(end->fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 &&
 	    error)
@@ -175,6 +176,7 @@ bool end_fill(struct end *end)
 	ssize_t got = recv(end->fd, bytes, sizeof(bytes), 0);
 	if (!note_read(end, got))
 		return false;
+	end->lacked_alert = end->tls && got <= 0;
 	if (got > 0 && end->tls)
 		decrypt(end, bytes, (size_t)got);
 	else if (got > 0)
@@ -201,7 +203,7 @@ bool end_finish(struct end *end)
 {
 	if (end->finishing)
 		return false;
-	if (end->tls && !end->broken)
+	if (end->tls && !end->broken && !end->omits_alert)
 		tls_finish(end->tls, &end->out.buf);
 	return end->finishing = true;
 }
@@ -277,11 +279,15 @@ bool end_move(struct end *from, struct end *to, uint64_t max, size_t *moved)
 	}
 	if (!end_idle(to) || !from->readable || from->eof)
 		return false;
-	if (from->tls || to->tls || !borrow_pipe(to))
+	if (from->tls || to->tls || from->urgent || !borrow_pipe(to))
 		return end_fill(from);
 
 	ssize_t got = splice(from->fd, NULL, to->pipe[1], NULL, max < PIPE_SIZE ? max : PIPE_SIZE,
 	                     SPLICE_F_NONBLOCK);
+	/* At urgent data that has only just come, it would report the end too early. */
+	if (got == 0)
+		return end_fill(from);
+
 	bool progress = note_read(from, got);
 	to->piped = *moved = got > 0 ? (size_t)got : 0;
 	return progress;

@@ -28,6 +28,9 @@ struct end {
 	bool eof;                /* nothing more will be read */
 	bool broken;             /* nothing more can be written */
 	bool reset;              /* the peer did not end its stream in good order */
+	bool urgent;             /* it has sent urgent data, which splice cannot get past */
+	bool lacked_alert;       /* its TLS ended without a closure alert */
+	bool omits_alert;        /* ours is to end so */
 	bool capped;             /* broken by the cap on uploads */
 	bool finishing, finished;
 	uint64_t read, written;

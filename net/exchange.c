@@ -7,8 +7,8 @@
 #include "base/escape.h"
 #include "net/body.h"
 #include "net/gateway.h"
+#include "net/handshake.h"
 #include "net/keyring.h"
-#include "net/opening.h"
 #include "net/report.h"
 #include "net/tls.h"
 
@@ -54,7 +54,7 @@ void exchange_end(struct conn *conn)
 		return;
 	report_request(conn);
 	if (conn->inner.tls && (conn->exchange->heard || conn->inner.eof))
-		opening_note_trust(&conn->to, conn->exchange->heard);
+		handshake_note_trust(&conn->to, conn->exchange->heard);
 	scrub_free(&conn->exchange->secrets);
 	scrub_free(&conn->exchange->nothing);
 	reactor_free(conn->exchange);

@@ -1,4 +1,4 @@
-/* A client's first bytes. Pure; distrusts them. */
+/* A client's first bytes, and a TLS server's answer. Pure; distrusts them. */
 #include "net/hello.h"
 
 #include <ctype.h>
@@ -9,9 +9,12 @@
 enum {
 	RECORD_FIRST = 20,
 	RECORD_HANDSHAKE = 22,
+	RECORD_DATA = 23,
 	RECORD_LAST = 24,
 	RECORD_MAX = 16384,
+	RECORD_HEADER = 5,
 	CLIENT_HELLO = 1,
+	SERVER_HELLO = 2,
 	EXTENSION_SERVER_NAME = 0,
 	EXTENSION_PROTOCOLS = 16,
 };
@@ -155,6 +158,7 @@ enum parse hello_parse(const char *bytes, size_t len, struct hello *hello)
 		if (!cur_take(&stream, size, &record))
 			break;
 		buf_add(&joined, record.at, record.left);
+		hello->size = len - stream.left;
 
 		struct cursor message = { (const uint8_t *)joined.data, joined.len };
 		if (!cur_uint(&message, 1, &type) || type != CLIENT_HELLO)
@@ -167,4 +171,36 @@ enum parse hello_parse(const char *bytes, size_t len, struct hello *hello)
 			return !message.left && read_hello(body, hello) ? PARSE_DONE : PARSE_BAD;
 	}
 	return len < HELLO_MAX ? PARSE_MORE : PARSE_BAD;
+}
+
+enum parse hello_parse_answer(const char *bytes, size_t len, bool *retry)
+{
+	/* In place of the random bytes: the SHA-256 of "HelloRetryRequest". */
+	static const char mark[] =
+		"\xcf\x21\xad\x74\xe5\x9a\x61\x11\xbe\x1d\x8c\x02\x1e\x65\xb8\x91"
+		"\xc2\xa2\x11\x16\x7a\xbb\x8c\x5e\x07\x9e\x09\xe2\xc8\xa8\x33\x9c";
+	struct cursor stream = { (const uint8_t *)bytes, len }, random;
+	uint32_t type;
+
+	*retry = false;
+	if (len && bytes[0] != RECORD_HANDSHAKE)
+		return PARSE_DONE;
+	/* After the message's type come its length and a version. */
+	if (!cur_take(&stream, RECORD_HEADER, NULL) || !cur_uint(&stream, 1, &type) ||
+	    !cur_take(&stream, 3 + 2, NULL) || !cur_take(&stream, sizeof(mark) - 1, &random))
+		return PARSE_MORE;
+	*retry = type == SERVER_HELLO && memcmp(random.at, mark, random.left) == 0;
+	return PARSE_DONE;
+}
+
+size_t hello_interlude(const char *bytes, size_t len)
+{
+	struct cursor stream = { (const uint8_t *)bytes, len };
+	uint32_t type, size;
+
+	if (!cur_uint(&stream, 1, &type) || type < RECORD_FIRST || type > RECORD_DATA ||
+	    type == RECORD_HANDSHAKE)
+		return 0;
+	return RECORD_HEADER +
+	       (cur_take(&stream, 2, NULL) && cur_uint(&stream, 2, &size) ? size : 0);
 }

@@ -21,6 +21,7 @@ enum protocol {
 
 struct hello {
 	char name[HOST_MAX + 1]; /* the server name; empty if there is none */
+	size_t size;             /* of its records in the stream */
 	bool lacks_http1;        /* it lists its protocols, and HTTP/1 is not among them */
 };
 
@@ -31,3 +32,7 @@ struct hello {
 enum protocol protocol_guess(const char *bytes, size_t len);
 /* The ClientHello at the start of a stream, in any number of records (RFC 8446, 4.1.2). */
 enum parse hello_parse(const char *bytes, size_t len, struct hello *hello);
+/* Does a server's stream start by asking for another hello (RFC 8446, 4.1.4)? Never PARSE_BAD. */
+enum parse hello_parse_answer(const char *bytes, size_t len, bool *retry);
+/* If the first record may come between two hellos, its size as far as `len` bytes tell; or 0. */
+size_t hello_interlude(const char *bytes, size_t len);

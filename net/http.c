@@ -9,6 +9,9 @@
 #define CHUNK_LINE_MAX 4096
 #define METHOD_MAX 32
 
+/* What says where a request goes and where it ends. */
+static const char *const framing_fields[] = { "Host", "Content-Length", "Transfer-Encoding", NULL };
+
 bool http_is_token(char byte)
 {
 	return byte > ' ' && byte < 0x7f && !strchr("\"(),/:;<=>?@[\\]{}", byte);
@@ -37,19 +40,26 @@ static enum parse bad(struct http_head *head, const char *problem)
 	return PARSE_BAD;
 }
 
-static const char *add_field(struct http_head *head, char *line)
+static char *trim_end(char *text)
 {
-	char *value = line;
-	const char *name = strsep(&value, ":");
+	for (size_t len = strlen(text); len && isblank((unsigned char)text[len - 1]);)
+		text[--len] = '\0';
+	return text;
+}
 
+static const char *add_field(struct http_head *head, char *line, bool strict)
+{
+	char *value = line, *name = strsep(&value, ":");
+
+	/* A proxy must take white space off the names in a response (RFC 9112, 5.1). */
+	if (!strict)
+		trim_end(name);
 	if (!value || !is_token(name))
 		return "a header has a malformed name, or is folded";
 	if (head->fields.len == HTTP_FIELDS_MAX)
 		return "it has more than 256 headers";
-	value += strspn(value, " \t");
-	for (size_t len = strlen(value); len && isblank((unsigned char)value[len - 1]);)
-		value[--len] = '\0';
-	vec_push(&head->fields, (struct http_field){ name, value });
+	vec_push(&head->fields,
+	         (struct http_field){ name, trim_end(value + strspn(value, " \t")) });
 	return NULL;
 }
 
@@ -78,7 +88,7 @@ static enum parse split(const char *bytes, size_t len, bool strict, struct http_
 	char *rest = *first = *vec_push(&head->owned, xstrndup(bytes, head->size));
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		line[strcspn(line, "\r")] = '\0';
-		if (*line && line != *first && (head->problem = add_field(head, line)))
+		if (*line && line != *first && (head->problem = add_field(head, line, strict)))
 			return PARSE_BAD;
 	}
 	return PARSE_DONE;
@@ -114,16 +124,21 @@ static enum parse read_framing(struct http_head *head, enum framing otherwise)
 	return PARSE_DONE;
 }
 
+static bool mentions_framing(const char *options)
+{
+	for (const char *const *field = framing_fields; *field; field++)
+		if (strcasestr(options, *field))
+			return true;
+	return false;
+}
+
 /* A proxy drops the fields that Connection names, and CGI reads "_" as "-". */
 static bool hides_framing(const struct http_head *head)
 {
 	vec_each(field, &head->fields)
 		if (strcasecmp(field->name, "Transfer_Encoding") == 0 ||
 		    strcasecmp(field->name, "Content_Length") == 0 ||
-		    (strcasecmp(field->name, "Connection") == 0 &&
-		     (strcasestr(field->value, "host") ||
-		      strcasestr(field->value, "content-length") ||
-		      strcasestr(field->value, "transfer-encoding"))))
+		    (strcasecmp(field->name, "Connection") == 0 && mentions_framing(field->value)))
 			return true;
 	return false;
 }
@@ -151,6 +166,18 @@ enum parse http_parse_request(const char *bytes, size_t len, struct http_head *h
 	return read_framing(head, BODY_NONE);
 }
 
+/* Clients put up with a length that is repeated, or given beside chunks (RFC 9112, 6.3). */
+static void drop_spare_lengths(struct http_head *head)
+{
+	const char *first = http_get(head, "Content-Length");
+	bool coded = http_get(head, "Transfer-Encoding");
+
+	vec_each(field, &head->fields)
+		if (first && strcasecmp(field->name, "Content-Length") == 0 &&
+		    (coded || (field->value != first && streq(field->value, first))))
+			field->name = NULL;
+}
+
 enum parse http_parse_response(const char *bytes, size_t len, bool to_head, struct http_head *head)
 {
 	char *line;
@@ -168,6 +195,7 @@ enum parse http_parse_response(const char *bytes, size_t len, bool to_head, stru
 	head->reason = line ? line : "";
 	if (to_head || status < 200 || status == 204 || status == 304)
 		return PARSE_DONE;
+	drop_spare_lengths(head);
 	return read_framing(head, BODY_UNTIL_CLOSE);
 }
 
@@ -224,7 +252,33 @@ struct http_body http_body_start(const struct http_head *head)
 
 	return (struct http_body){ .framing = head->framing,
 		                   .left = left,
+		                   .of_request = head->method,
 		                   .done = !left && head->framing != BODY_CHUNKED };
+}
+
+/* A server that follows the quotes would not see the end of the line inside them. */
+static bool leaves_quote_open(const char *text, size_t len)
+{
+	bool open = false;
+
+	for (size_t i = 0; i < len; i++) {
+		open ^= text[i] == '"';
+		i += open && text[i] == '\\';
+	}
+	return open;
+}
+
+/* Some servers merge trailers into the head, and some would take one for the next request. */
+static bool is_plain_trailer(const char *line, size_t len)
+{
+	size_t name = 0;
+
+	while (name < len && http_is_token(line[name]))
+		name++;
+	for (const char *const *field = framing_fields; *field; field++)
+		if (strlen(*field) == name && strncasecmp(line, *field, name) == 0)
+			return false;
+	return name && name < len && line[name] == ':';
 }
 
 static bool read_chunk_size(struct http_body *body, const char *line, size_t len)
@@ -239,7 +293,7 @@ static bool read_chunk_size(struct http_body *body, const char *line, size_t len
 	while (i && i < len && isblank((unsigned char)line[i]))
 		i++;
 	body->expects = body->left ? CHUNK_END : CHUNK_TRAILER;
-	return i && (i == len || line[i] == ';');
+	return i && (i == len || line[i] == ';') && !leaves_quote_open(line, len);
 }
 
 enum parse http_body_line(struct http_body *body, const char *bytes, size_t len, size_t *used)
@@ -261,6 +315,8 @@ enum parse http_body_line(struct http_body *body, const char *bytes, size_t len,
 	case CHUNK_TRAILER:
 		body->done = *used == 2;
 		body->trailer_size += *used;
+		if (body->of_request && !body->done && !is_plain_trailer(bytes, *used - 2))
+			return PARSE_BAD;
 	}
 	return body->trailer_size <= HTTP_HEAD_MAX ? PARSE_DONE : PARSE_BAD;
 }

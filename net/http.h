@@ -41,6 +41,7 @@ struct http_body {
 	} expects;
 	uint64_t left; /* bytes of content that come next */
 	size_t trailer_size;
+	bool of_request;
 	bool done;
 };
 

@@ -1,24 +1,21 @@
 /*
- * A socket belongs to the namespace in which it was made, whoever holds it later. The supervisor
- * owns the sandbox's user namespace, so a child of a moment can step in and make one.
+ * The sandbox's network namespace, from outside it. A socket belongs to the namespace in which it
+ * was made, whoever holds it later. Runs in the supervisor and in init.
  */
 #include "net/inside.h"
 
-#include <linux/nsfs.h>
 #include <linux/sockios.h>
-#include <sched.h>
-#include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/namespace.h"
 
 #define BACKLOG 4096
+#define COUNTERS_MAX 65536
+#define V6_COUNTER "Ip6OutNoRoutes"
 
-struct errand {
+struct socket_kind {
 	int domain, type, protocol;
-	int user, net;
-	int fd, error;
 };
 
 static int anchor = -1;
@@ -29,35 +26,59 @@ void inside_locate(int socket)
 		anchor = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-static int run_errand(void *data)
+static int visit(int (*fn)(void *), void *data)
 {
-	struct errand *errand = data;
+	auto_close int net = ioctl(anchor, SIOCGSKNS);
 
-	if (setns(errand->user, CLONE_NEWUSER) == 0 && setns(errand->net, CLONE_NEWNET) == 0)
-		errand->fd = socket(errand->domain, errand->type, errand->protocol);
-	errand->error = errno;
-	return 0;
+	return net < 0 ? -1 : namespace_visit(net, fn, data);
+}
+
+static int make_socket(void *data)
+{
+	const struct socket_kind *kind = data;
+
+	return socket(kind->domain, kind->type | SOCK_NONBLOCK | SOCK_CLOEXEC, kind->protocol);
 }
 
 int inside_socket(int domain, int type, int protocol)
 {
-	static char stack[16384] __attribute__((aligned(16)));
+	struct socket_kind kind = { domain, type, protocol };
 
-	type |= SOCK_NONBLOCK | SOCK_CLOEXEC;
-	if (anchor < 0)
-		return socket(domain, type, protocol);
+	return anchor < 0 ? make_socket(&kind) : visit(make_socket, &kind);
+}
 
-	auto_close int net = ioctl(anchor, SIOCGSKNS);
-	auto_close int user = net < 0 ? -1 : ioctl(net, NS_GET_USERNS);
-	struct errand errand = { domain, type, protocol, user, net, -1 };
-	pid_t child = user < 0 ? -1
-	                       : clone(run_errand, stack + sizeof(stack),
-	                               CLONE_VM | CLONE_VFORK | CLONE_FILES, &errand);
-	if (child < 0)
-		return -1;
-	TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
-	errno = errand.error;
-	return errand.fd;
+static int open_counters(void *path)
+{
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Where `name` stands in the file, or NULL. */
+static const char *find_counter(const char *path, const char *name, struct buf *text)
+{
+	auto_close int fd = visit(open_counters, (void *)path);
+
+	return fd >= 0 && read_all(fd, COUNTERS_MAX, text) ? strstr(buf_str(text), name) : NULL;
+}
+
+/* The file starts with a line of names, over a line of numbers. */
+static unsigned long count_v4(void)
+{
+	auto_buf struct buf text = { 0 };
+	const char *name = find_counter("/proc/self/net/snmp", " OutNoRoutes", &text);
+	const char *number = name ? strchr(name, '\n') : NULL;
+
+	for (const char *at = text.data; number && at <= name; at++)
+		if (*at == ' ')
+			number = strchr(number + 1, ' ');
+	return number ? strtoul(number, NULL, 10) : 0;
+}
+
+unsigned long inside_count_unrouted(void)
+{
+	auto_buf struct buf text = { 0 };
+	const char *name = find_counter("/proc/self/net/snmp6", V6_COUNTER, &text);
+
+	return count_v4() + (name ? strtoul(name + strlen(V6_COUNTER), NULL, 10) : 0);
 }
 
 int socket_serve(int fd, const struct address *address, uint16_t port)

@@ -8,5 +8,7 @@
 void inside_locate(int socket);
 /* Non-blocking and close-on-exec. Failures set errno. */
 int inside_socket(int domain, int type, int protocol);
+/* How often an address had no route there. The kernel keeps no record of which. */
+unsigned long inside_count_unrouted(void);
 /* Bind a new socket, and listen if it is a stream. Closes it on failure; passes -1 through. */
 int socket_serve(int fd, const struct address *address, uint16_t port);

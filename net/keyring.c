@@ -1,9 +1,8 @@
 /* Secrets and their lifetimes. Runs in the gateway, which cannot run a source itself. */
 #include "net/keyring.h"
 
-#include <time.h>
-
 #include "net/gateway.h"
+#include "net/reactor.h"
 #include "net/report.h"
 
 #define RETRY_MS 1000
@@ -13,15 +12,6 @@ static struct key_state {
 	int64_t expires, retry_at;
 	bool asked;
 } * keys;
-
-/* Counts time asleep, as the token's issuer does. */
-static int64_t elapsed_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 void keyring_start(void)
 {

@@ -5,104 +5,8 @@
 #include "net/opening.h"
 
 #include "net/exchange.h"
-#include "net/gateway.h"
+#include "net/handshake.h"
 #include "net/hello.h"
-#include "net/report.h"
-#include "net/tls.h"
-
-struct reception {
-	struct endpoint to;
-	bool trusted;
-};
-
-static struct strmap receptions;
-
-void opening_note_trust(const struct endpoint *to, bool trusted)
-{
-	struct reception *reception = strmap_get(&receptions, to->host);
-
-	if (!reception) {
-		reception = *strmap_put(&receptions, to->host) = xcalloc(1, sizeof(*reception));
-		reception->to = *to;
-	}
-	reception->trusted |= trusted;
-}
-
-/* Told only at the end, since clients also open connections in advance and never use them. */
-void opening_report_distrust(void)
-{
-	struct ruling ruling = failure(
-		"the client left without a request; sbx inspects this host for its URL rules or "
-		"secret, "
-		"so a client that pins certificates, or ignores SSL_CERT_FILE, cannot use it");
-
-	for (size_t i = 0; i < receptions.cap; i++) {
-		const struct reception *reception = receptions.slots[i].value;
-
-		if (reception && !reception->trusted)
-			report_ruling(&reception->to, &ruling);
-	}
-}
-
-static bool refuse(struct conn *conn, struct ruling ruling)
-{
-	return conn_refuse(conn, &ruling);
-}
-
-static bool relay(struct conn *conn)
-{
-	queue_take(&conn->inner.in, conn->passed);
-	conn_await_head(conn, false);
-	conn->phase = conn_relay;
-	return true;
-}
-
-static bool inspect(struct conn *conn, const struct hello *hello)
-{
-	if (hello->lacks_http1)
-		return refuse(
-			conn,
-			failure("the client needs HTTP/2 or another protocol; sbx inspects this "
-		                "host for its URL rules or secret, and speaks only HTTP/1.1"));
-	if (!gateway.setup.trust)
-		return refuse(
-			conn,
-			refusal("its URL rules are for plain HTTP, and the client spoke TLS"));
-
-	struct tls *client = tls_accept(conn->to.host), *server = tls_connect(conn->to.host);
-	if (!client || !server) {
-		tls_free(client);
-		tls_free(server);
-		return refuse(conn, failure("OpenSSL could not set up the connection"));
-	}
-	end_start_tls(&conn->inner, client);
-	end_start_tls(&conn->outer, server);
-	return exchange_start(conn);
-}
-
-static bool check_hello(struct conn *conn)
-{
-	struct hello hello;
-	enum parse result =
-		hello_parse(queue_front(&conn->inner.in), queue_len(&conn->inner.in), &hello);
-
-	conn_await_head(conn, result == PARSE_MORE);
-	if (result == PARSE_MORE)
-		return conn->inner.eof ? conn_abort(conn) : end_fill(&conn->inner);
-	if (result == PARSE_BAD)
-		return refuse(conn, refusal("its TLS hello is malformed or larger than 64 KiB"));
-	if (conn->no_tunnel)
-		return refuse(conn, failure("%s", conn->no_tunnel));
-	if (conn->named && hello.name[0] && !streq(hello.name, conn->to.host))
-		return refuse(conn, refusal("its TLS hello asks for another name, %s", hello.name));
-	/* Without a name a shared server would go by the Host inside. Java sends none without a
-	 * dot. */
-	if (conn->named && !conn->inspect && !hello.name[0] && strchr(conn->to.host, '.'))
-		return refuse(conn,
-		              refusal("its TLS hello names no server; have the client send the "
-		                      "name (SNI), or allow and dial the address"));
-	return conn->inspect ? inspect(conn, &hello) : relay(conn);
-}
 
 /* No web server speaks first, or takes these for the start of a request. */
 static bool is_clearly_other(const struct conn *conn)
@@ -121,14 +25,14 @@ static bool may_be_other(const struct conn *conn)
 static bool other_protocol(struct conn *conn)
 {
 	if (may_be_other(conn))
-		return relay(conn);
+		return conn_start_relay(conn);
 	if (conn->no_tunnel)
-		return refuse(conn, failure("%s", conn->no_tunnel));
-	return refuse(conn,
-	              refusal("it has URL rules or a secret, and the client did not speak HTTP%s",
-	                      conn->http_only
-	                              ? ""
-	                              : "; give the URL deny a port, to leave this one out"));
+		return conn_refuse(conn, failure("%s", conn->no_tunnel));
+	return conn_refuse(
+		conn,
+		refusal("it has URL rules or a secret, and the client did not speak HTTP%s",
+	                conn->http_only ? ""
+	                                : "; give the URL deny a port, to leave this one out"));
 }
 
 static void pass_early(struct conn *conn)
@@ -185,7 +89,7 @@ bool opening_step(struct conn *conn)
 	}
 	switch (protocol_guess(queue_front(in), queue_len(in))) {
 	case PROTOCOL_TLS:
-		return check_hello(conn);
+		return handshake_step(conn);
 	case PROTOCOL_HTTP:
 		return exchange_start(conn);
 	case PROTOCOL_OTHER:

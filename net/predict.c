@@ -44,6 +44,12 @@ static bool decided_by_forward(const struct net_policy *net, struct endpoint *to
 	return true;
 }
 
+static void keep_refusal(struct prediction *prediction, struct ruling ruling)
+{
+	if (!ruling.allowed)
+		prediction->ruling = ruling;
+}
+
 static void check_addresses(const struct net_policy *net, const struct endpoint *to,
                             struct prediction *prediction)
 {
@@ -55,6 +61,7 @@ static void check_addresses(const struct net_policy *net, const struct endpoint 
 		prediction->caveat =
 			xasprintf("it goes through the proxy %s (%s), which looks the name up",
 		                  endpoint_text(&upstream.proxy, 0).text, upstream.source);
+		keep_refusal(prediction, judge_proxied(net, prediction->ruling.rule, to));
 		return;
 	}
 	resolve(to->host, &found);
@@ -63,10 +70,7 @@ static void check_addresses(const struct net_policy *net, const struct endpoint 
 			xasprintf("the name does not resolve at the moment: %s", found.problem);
 		return;
 	}
-
-	struct ruling ruling = addresses_screen(&found, net, prediction->ruling.rule, to->port);
-	if (!ruling.allowed)
-		prediction->ruling = ruling;
+	keep_refusal(prediction, addresses_screen(&found, net, prediction->ruling.rule, to->port));
 }
 
 static struct prediction conclude(const struct net_policy *net, const struct endpoint *to,

@@ -1,6 +1,8 @@
 /* The gateway's event loop. Only connections in transition have a timer, so a list will do. */
 #include "net/reactor.h"
 
+#include <time.h>
+
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
@@ -39,6 +41,14 @@ void reactor_close(int *fd, struct watch *watch)
 void reactor_free(void *owner)
 {
 	vec_push(&garbage, owner);
+}
+
+int64_t elapsed_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 void timer_set(struct timer *timer, int64_t delay_ms)

@@ -7,7 +7,7 @@
 #include "base/common.h"
 
 /* Reports each change once. */
-#define EDGES (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
+#define EDGES (EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLET)
 
 /* Both live inside their owner. */
 struct watch {
@@ -32,5 +32,7 @@ void reactor_free(void *owner);
 /* Wait for the next events and handle them. */
 void reactor_step(void);
 
+/* Milliseconds on a clock that goes on while the machine sleeps, as timers do not. */
+int64_t elapsed_ms(void);
 void timer_set(struct timer *timer, int64_t delay_ms);
 void timer_clear(struct timer *timer);

@@ -175,7 +175,7 @@ static void on_message(void *data, uint32_t events)
 	struct stream *stream = data;
 
 	answer_datagram(stream->fd);
-	if (events & (EPOLLHUP | EPOLLERR))
+	if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))
 		close_stream(stream);
 	else
 		timer_set(&stream->timeout, STREAM_MS);
@@ -189,7 +189,7 @@ static void open_stream(int fd, void (*on_ready)(void *, uint32_t))
 	stream->watch = (struct watch){ on_ready, stream };
 	stream->timeout = (struct timer){ close_stream, stream };
 	timer_set(&stream->timeout, STREAM_MS);
-	if (++streams > STREAMS_MAX || !reactor_watch(fd, &stream->watch, EPOLLIN))
+	if (++streams > STREAMS_MAX || !reactor_watch(fd, &stream->watch, EPOLLIN | EPOLLRDHUP))
 		close_stream(stream);
 }
 

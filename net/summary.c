@@ -81,6 +81,13 @@ void summary_add(const struct net_event *event)
 	entry->count++;
 }
 
+void summary_add_unrouted(unsigned long count)
+{
+	if (count)
+		find("an address", "no rule names it; allow it with --allow ADDRESS:PORT", true)
+			->count = count;
+}
+
 void summary_print(void)
 {
 	vec_each(at, &entries) {

@@ -18,7 +18,8 @@ void upstream_find(const struct net_policy *net, struct upstream *upstream)
 {
 	static const char *const proxies[] = { "https_proxy", "HTTPS_PROXY", NULL };
 	static const char *const exceptions[] = { "no_proxy", "NO_PROXY", NULL };
-	const char *text = net->upstream.value, *name;
+	const char *text = net->upstreams.len ? net->upstreams.at[net->upstreams.len - 1] : NULL;
+	const char *name;
 	struct url url;
 
 	*upstream = (struct upstream){ .source = "net.upstream",
@@ -35,6 +36,12 @@ void upstream_find(const struct net_policy *net, struct upstream *upstream)
 		upstream->proxy.port = HTTP_PORT;
 	upstream->user = url.user;
 	upstream->user_len = url.user_len;
+}
+
+void upstream_forget(const struct net_policy *net)
+{
+	vec_each(text, &net->upstreams)
+		explicit_bzero((char *)*text, strlen(*text));
 }
 
 /* As curl reads NO_PROXY: a name covers the names below it, with or without a leading dot. */

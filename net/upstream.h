@@ -14,6 +14,8 @@ struct upstream {
 
 /* The strings point into the setting or the environment, so no password is copied. */
 void upstream_find(const struct net_policy *net, struct upstream *upstream);
+/* Wipe the settings, for the passwords in them. */
+void upstream_forget(const struct net_policy *net);
 /* Must a connection go through it? */
 bool upstream_serves(const struct upstream *upstream, const struct endpoint *to);
 /* The value for Proxy-Authorization, or NULL. The caller frees it. */

@@ -67,8 +67,17 @@ static const char *const harmless_headers[] = { "secwebsocketkey", "*idempotency
 	                                        "*idempotencytoken", "*cachekey", NULL };
 /* By these a framework lets a request stand for another than the one that was judged. */
 static const char *const overriding_headers[] = {
-	"xhttpmethodoverride", "xhttpmethod", "xmethodoverride", "xoriginalurl", "xrewriteurl",
-	"xforwardedhost",      NULL,
+	"xhttpmethodoverride",
+	"xhttpmethod",
+	"xmethodoverride",
+	"xoriginalurl",
+	"xrewriteurl",
+	"xforwardedhost",
+	"xforwardedprefix",
+	"xforwardeduri",
+	"xforwardedmethod",
+	"forwarded",
+	NULL,
 };
 
 static bool name_is_among(const char *name, size_t len, const char *const *names)

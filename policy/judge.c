@@ -259,6 +259,15 @@ struct ruling judge_address(const struct net_policy *net, const struct host_rule
 	                "private", name.text);
 }
 
+struct ruling judge_proxied(const struct net_policy *net, const struct host_rule *by,
+                            const struct endpoint *to)
+{
+	struct address address;
+
+	return address_parse(to->host, &address) ? judge_address(net, by, to->port, &address, false)
+	                                         : (struct ruling){ .allowed = true, .rule = by };
+}
+
 struct ruling judge_forward(const struct net_policy *net, uint16_t port)
 {
 	static const char *const names[] = { "localhost", "127.0.0.1", "::1" };

@@ -34,6 +34,9 @@ struct ruling judge_request(const struct net_policy *net, const host_rules *gran
  */
 struct ruling judge_address(const struct net_policy *net, const struct host_rule *by, uint16_t port,
                             const struct address *address, bool own);
+/* The same where a proxy does the look-up: only an address that was dialled as such is known. */
+struct ruling judge_proxied(const struct net_policy *net, const struct host_rule *by,
+                            const struct endpoint *to);
 
 /* A forward needs no rule, but yields to a deny. `port` is the host's. */
 struct ruling judge_forward(const struct net_policy *net, uint16_t port);

@@ -131,7 +131,7 @@ static void set_upstream(struct policy *policy, const struct setting *setting)
 	    (!url_split(setting->value, &url) || url.scheme != SCHEME_HTTP ||
 	     !endpoint_parse(url.authority, url.authority_len, &proxy)))
 		setting_die(setting, "expected none, or http://[USER:PASSWORD@]HOST[:PORT]");
-	policy->net.upstream = *setting;
+	vec_push(&policy->net.upstreams, setting->value);
 }
 
 const struct key net_keys[] = {

@@ -28,7 +28,7 @@ struct net_policy {
 	settings allow_from, authorities;
 	VEC(struct range) private;
 	port_pairs forwards, publishes;
-	struct setting upstream; /* its value is NULL to follow the environment */
+	strings upstreams; /* the last counts; with none, the environment does */
 	secrets secrets;
 };
 

@@ -1,7 +1,7 @@
 /*
  * The network's part in a run. Init makes sockets in the new namespace and sends them out. The
  * supervisor only watches them: the gateway starts when one is first used, or at once if clients
- * need its certificate. Runs in the supervisor, but for setup().
+ * need its certificate. Runs in the supervisor, but for setup() and command().
  */
 #include "run/network.h"
 
@@ -99,17 +99,20 @@ static void send_order(struct order *order)
 	link_send(order, NULL);
 }
 
+/* A port that is taken must not keep the later rules closed. */
 static void steer_rules(void)
 {
-	vec_each(rule, &self.policy->net.rules.all) {
-		if ((*rule)->is_address || steer(*rule, send_order))
-			continue;
-		warn(xasprintf(
-			"cannot take the port for '%s' inside the sandbox: %s; this kernel lacks "
-			"nftables' tproxy, so a server inside cannot share a port with a rule",
-			(*rule)->text, strerror(errno)));
-		return;
-	}
+	bool warned = false;
+
+	vec_each(rule, &self.policy->net.rules.all)
+		if (!(*rule)->is_address && !steer(*rule, send_order) && !warned) {
+			warned = true;
+			warn(xasprintf("cannot take the port for '%s' inside the sandbox: %s; this "
+			               "kernel lacks "
+			               "nftables' tproxy, so a server inside cannot share a port "
+			               "with a rule",
+			               (*rule)->text, strerror(errno)));
+		}
 }
 
 static void open_network(void *data);
@@ -272,6 +275,11 @@ static void ready(struct run *run)
 			die_errno("cannot write the sandbox's list of certificate authorities");
 }
 
+static void command(struct run *run)
+{
+	upstream_forget(&run->policy->net);
+}
+
 /* A command can write to a forwarded port and exit before the supervisor has noticed. */
 static bool something_waits(void)
 {
@@ -292,6 +300,9 @@ static void finish(struct run *run)
 		link_abandon();
 	link_finish(WIFSIGNALED(run->status) ? DELIVER_IF_KILLED_MS : DELIVER_MS);
 	sources_stop();
+	/* Asking takes a moment, which a run that had no use for the network is spared. */
+	if (self.located && !quiet && (self.open || run->status))
+		summary_add_unrouted(inside_count_unrouted());
 	summary_print();
 	vec_each(text, &self.warnings)
 		say("%s", *text);
@@ -303,6 +314,7 @@ const struct run_part network_part = {
 	.supervise = supervise,
 	.setup = setup,
 	.ready = ready,
+	.command = command,
 	.finish = finish,
 };
 

@@ -228,3 +228,13 @@ for _ in range(3000):
 	kill -KILL "$(pgrep -P "$(tmux -S tmux.socket display -p '#{pane_pid}')" -x sbx)"
 	[[ $(fetched) == failed ]]
 }
+
+@test "time asleep counts against a grant" {
+	needs cc
+	cc -shared -fPIC -DFAST=CLOCK_BOOTTIME -DSPEED=1000 -o "$OUTSIDE/sleepy.so" fast-clock.c
+	LD_PRELOAD=$OUTSIDE/sleepy.so agent one
+	sbx grant one a.test --for 10m
+	expired() { [[ $(grants) == *expired:a.test ]]; }
+	eventually expired
+	[[ $(fetch one a.test) == failed ]]
+}

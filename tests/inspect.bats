@@ -123,6 +123,45 @@ c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(\"$url\", context=c).r
 	says "holds no certificate"
 }
 
+@test "Java's store is sound, and a JDK in the workspace cannot have another copied in" {
+	needs keytool
+	run -0 sbx --allow https://a.test -- keytool -list -cacerts -storepass changeit
+	says "sbx-"
+	mkdir -p jdk/bin jdk/lib/security
+	install /dev/null jdk/bin/java
+	echo private >"$OUTSIDE/release.jks"
+	ln -s "$OUTSIDE/release.jks" jdk/lib/security/cacerts
+	PATH=$WORK/jdk/bin:$PATH run -1 sbx --allow https://a.test -- cat jdk/lib/security/cacerts
+	says "No such file"
+}
+
+@test "the run does not start without its authority" {
+	mkdir "$OUTSIDE/lib"
+	echo damaged >"$OUTSIDE/lib/libssl.so.3"
+	LD_LIBRARY_PATH=$OUTSIDE/lib run -125 sbx --allow https://a.test -- touch ran
+	says "URL rules and secrets need OpenSSL 3"
+	[[ ! -e ran ]]
+	LD_LIBRARY_PATH=$OUTSIDE/lib run -0 sbx --allow a.test -- true
+}
+
+@test "a server is not believed for its Common Name, or with a weak key" {
+	local port=9440 name=(-addext subjectAltName=DNS:a.test)
+	# ask SIZE OPTION...: fetch from a server with such a certificate, which is trusted as it is.
+	ask() {
+		openssl req -x509 -newkey "rsa:$1" -nodes -subj /CN=a.test -keyout key.pem -out own.pem "${@:2}" 2>&-
+		spawn openssl s_server -www -cipher DEFAULT@SECLEVEL=0 -key key.pem -cert own.pem -port $((++port)) >/dev/null
+		eventually listening "$port"
+		{ printf -- '-----%s CERTIFICATE-----\nAAAA\n' BEGIN END && cat own.pem; } >"$OUTSIDE/ca.pem"
+		run -0 net --set "net.ca=$OUTSIDE/ca.pem" --allow "https://a.test:$port" -- curl -sk "https://a.test:$port"
+	}
+	ask 2048 "${name[@]}"
+	says "Ciphers supported"
+	ask 2048
+	says "hostname mismatch"
+	ask 1024 "${name[@]}"
+	says "key too weak"
+}
+
 @test "the real server's certificate is checked, whatever the client accepts" {
 	run -0 net --allow "$API" -- curl -sk "$API/"
 	says "sbx: failed: the server's certificate is not accepted"
@@ -163,6 +202,7 @@ c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(\"$url\", context=c).r
 @test "a request cannot stand for another by an override" {
 	run -22 inspected --allow "GET $API" -- curl -sf -H 'X-HTTP-Method-Override: PUT' "$API/"
 	says "would get round the URL rules"
+	run -22 inspected --allow "GET $API" -- curl -sf -H 'Forwarded: host=b.test' "$API/"
 	run -22 inspected --allow "GET $API" -- curl -sf "$API/?_method=PUT"
 }
 
@@ -211,6 +251,11 @@ c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(\"$url\", context=c).r
 	says '"size": 0}'
 	run ! inspected --allow "$API" -- curl -sS "$API/cut"
 	says hello
+	local client=(inspected --allow "$API" -- openssl s_client -quiet -connect api.test:8443)
+	run -0 "${client[@]}" <<<$'GET /until-close HTTP/1.0\r\n\r'
+	run -1 "${client[@]}" <<<$'GET /until-drop HTTP/1.0\r\n\r'
+	says hello
+	says "unexpected eof"
 	run -0 inspected --allow "$API" -- curl -sS "$API/odd"
 	says "the response is malformed"
 }

@@ -116,6 +116,13 @@ print("last words", flush=True)'
 	says "--allow 192.0.2.1:7001"
 	run -1 net --allow a.test:7001 -- python3 talk.py 192.0.2.1 7001 ping
 	says "Network is unreachable"
+	says "refused an address (1 time): no rule names it; allow it with --allow ADDRESS:PORT"
+	run -1 sbx -c 'python3 talk.py 192.0.2.1 7001; python3 talk.py 2001:db8::1 7001'
+	says "refused an address (2 times)"
+	run -0 net --allow a.test -c 'curl -s 192.0.2.1 || curl -s a.test/hello'
+	says "refused an address (1 time)"
+	run -7 sbx -- curl -s localhost:9
+	[[ -z $output ]]
 }
 
 @test "IPv6 works on both sides, and a dead address falls back to the next" {
@@ -138,6 +145,17 @@ print("last words", flush=True)'
 	run -0 net --allow a.test -- openssl s_client -connect a.test:443
 }
 
+@test "so must the name in a second hello, which a server can ask for" {
+	run -0 net --allow a.test:8444 -- python3 retry.py a.test
+	[[ $output == "2 hellos" ]]
+	for manner in '' --hasty; do
+		run -1 net --allow a.test:8444 -- python3 retry.py b.test $manner
+		says "its TLS hello asks for another name, b.test"
+	done
+	heard names a.test
+	never_heard names b.test
+}
+
 @test "every plain request's Host must be the name that was dialled" {
 	local good='GET /hello HTTP/1.1\r\nHost: a.test\r\n\r\n'
 	run -0 net --allow a.test -- python3 talk.py a.test 80 "$good${good/a.test/b.test}"
@@ -149,6 +167,17 @@ print("last words", flush=True)'
 	run -0 net --allow a.test -- python3 talk.py a.test 80 'GET http://b.test/hello\r\n\r\n'
 	says "400 Bad Request"
 	[[ $(grep -c ' 200$' "$NET/access.log") == 1 ]]
+}
+
+@test "a trailer passes, unless it could change the request or be taken for the next" {
+	local post='POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n'
+	run -0 net --allow a.test:8080 -- python3 talk.py a.test 8080 "${post}Digest: 1\r\n\r\n"
+	heard requests "Digest: 1"
+	for trailer in 'Host: b.test' 'GET http://b.test/ HTTP/1.0'; do
+		run -0 net --allow a.test:8080 -- python3 talk.py a.test 8080 "$post$trailer\r\n\r\n"
+		says "its chunked body is malformed"
+	done
+	never_heard requests b.test
 }
 
 @test "an offer of HTTP/2 in the clear is dropped, while WebSockets and odd servers pass" {
@@ -233,6 +262,14 @@ print(peer.recv(4096))'
 	says "refused a.test:7001"
 	run -1 "${sbx[@]}" -- python3 talk.py a.test 7002
 	says "Connection refused"
+}
+
+@test "without nftables a port that is taken inside costs only its own rule" {
+	run -0 without-nftables sbx --set net.private=192.0.2.1 --allow a.test:7002,a.test:7001 -- python3 -c '
+import socket
+with socket.create_server(("", 7002)):
+    socket.create_connection(("a.test", 7001), 20)'
+	says "cannot take the port for 'a.test:7002'"
 }
 
 @test "mode = none overrides every rule, and mode = host cannot honour a deny" {

@@ -47,6 +47,17 @@ start_proxy() {
 	[[ $output == "$(printf %020000d 0 | tr 0 x)[reset]" ]]
 }
 
+@test "urgent data is dropped, and does not stall or end the stream" {
+	run -0 sbx --forward 7001 -- python3 -c 'import socket
+for ends in False, True:
+    peer = socket.create_connection(("127.0.0.1", 7001), 20)
+    peer.send(b"a!", socket.MSG_OOB)
+    peer.send(b"b\n")
+    if ends: peer.shutdown(socket.SHUT_WR)
+    print(peer.makefile().readline(), end="")'
+	[[ $output == $'ab\nab' ]]
+}
+
 @test "2,000 simultaneous connections all complete" {
 	(($(ulimit -Hn) >= 8192)) || skip "the limit on open files is too low"
 	ulimit -Sn 1024
@@ -163,6 +174,17 @@ start_proxy() {
 	heard proxy "CONNECT a.test:443"
 	heard proxy "GET http://a.test/hello"
 	never_heard proxy b.test
+}
+
+@test "an address is checked before it goes to the proxy, as it is without one" {
+	start_proxy 3130
+	export HTTPS_PROXY=http://user:hunter2-x@127.0.0.1:3130
+	run -1 sbx why --allow 192.0.0.0/6 connect 192.0.2.1:80
+	run ! sbx --allow 192.0.0.0/6 -- curl -s http://192.0.2.1/hello
+	says "which is a reserved address"
+	never_heard proxy hello
+	run -0 sbx --allow 192.0.2.1 -- curl -sS http://192.0.2.1/hello
+	heard proxy hello
 }
 
 @test "NO_PROXY and upstream = none go direct, and a wrong password or proxy is explained" {

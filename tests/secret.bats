@@ -135,6 +135,17 @@ keyed() {
 	done
 }
 
+@test "nor does it hold a proxy's password that came from a variable" {
+	((EUID == 0)) || skip "only root can read init's memory"
+	local proxy
+	proxy=a-proxy-with-a-long-name-$(printf %030d 0).test:1
+	profile '[net]' "upstream = http://user:\${PASSWORD}@replaced.test" "upstream = http://user:\${PASSWORD}@$proxy"
+	PASSWORD=$(printf %060d 0)hunter2 spawn sbx -p "$OUTSIDE/p.ini" -c 'touch started; sleep 60'
+	eventually test -e started
+	run -1 python3 memory.py "$(pgrep -P "$!" -x sandbox-init)" hunter2
+	run -0 python3 memory.py "$(gateway_of "$!")" "hunter2@$proxy"
+}
+
 @test "a file is a source, and is hidden inside" {
 	echo "$VALUE" >token
 	profile 'from = file:${PWD}/token'

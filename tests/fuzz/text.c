@@ -192,12 +192,18 @@ static void base64(char *text, size_t len)
 /* PEM text, then perhaps a Java store. A store that sbx wrote is taken back unchanged. */
 static void keystore(char *text, size_t len)
 {
-	auto_buf struct buf store = { 0 }, again = { 0 };
+	struct keystore store, again;
 	struct buf base = { 0 };
 
 	split(text, len, &base.data, &base.len);
-	if (keystore_write(base.len ? &base : NULL, text, &store))
-		REQUIRE(keystore_write(&store, "", &again) && holds(&again, store.data, store.len));
+	if (!keystore_begin(&store, base.len ? &base : NULL, text, 0))
+		return;
+	keystore_end(&store, "");
+	REQUIRE(keystore_begin(&again, &store.bytes, "", 0));
+	keystore_end(&again, "");
+	REQUIRE(holds(&again.bytes, store.bytes.data, store.bytes.len));
+	buf_free(&store.bytes);
+	buf_free(&again.bytes);
 }
 
 /* A secret, then a stream. However the stream is cut, it keeps its length and loses the secret. */

@@ -3,13 +3,15 @@ import socket
 import struct
 
 RESOLVER = (open("/etc/resolv.conf").read().split()[1], 53)
-A, TXT, AAAA = 1, 16, 28
-OK, MALFORMED, NO_SUCH_NAME = 0, 1, 3
+A, TXT, AAAA, OPT = 1, 16, 28, 41
+OK, MALFORMED, NO_SUCH_NAME, BAD_VERSION = 0, 1, 3, 16
 
 
-def query(labels, kind):
+def query(labels, kind, version=None):
     name = b"".join(bytes([len(label)]) + label for label in labels)
-    return b"id\1\0\0\1" + bytes(6) + name + b"\0" + struct.pack(">HH", kind, 1)
+    extension = b"" if version is None else struct.pack(">xHHxB4x", OPT, 4096, version)
+    header = b"id\1\0\0\1" + bytes(5) + bytes([bool(extension)])
+    return header + name + b"\0" + struct.pack(">HH", kind, 1) + extension
 
 
 def over_udp(message):
@@ -44,3 +46,8 @@ for ask in over_udp, over_tcp:
     ]:
         reply = ask(message)
         assert (reply[:2], reply[3] & 15, reply[7]) == (b"id", code, answers), (message, reply)
+
+    for version, code in (0, OK), (1, BAD_VERSION):
+        reply = ask(query([b"a", b"test"], A, version))
+        kind, upper = struct.unpack(">xHxxB5x", reply[-11:])
+        assert (reply[7], reply[11], kind, upper << 4 | reply[3] & 15) == (code == OK, 1, OPT, code), reply

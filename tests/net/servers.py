@@ -137,6 +137,9 @@ async def web(reader, writer):
             return writer.write(b"ICY 200 OK\r\n\r\nmusic")
         elif manner == "until-close":
             return writer.write(b"HTTP/1.1 200 OK\r\n\r\n" + text)
+        elif manner == "until-drop":
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\nhello")
+            return writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
         elif manner == "cut":
             return writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n")
         elif manner == "bytewise":
@@ -178,6 +181,11 @@ async def main():
     crowd_complete = asyncio.Event()
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("server.pem", "server.key")
+    # No client sends a share for this curve unasked, so each has to say hello twice.
+    choosy = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    choosy.load_cert_chain("server.pem", "server.key")
+    choosy.set_ecdh_curve("secp521r1")
+    choosy.sni_callback = lambda _, name, __: record("names.log", name)
     await asyncio.get_running_loop().create_datagram_endpoint(Resolver, ("127.0.0.1", 53))
     servers = [
         await asyncio.start_server(closing(handler), host, port, ssl=context, backlog=4096)
@@ -185,7 +193,7 @@ async def main():
             (None, 7001, echo, None), (None, 7002, greet, None), (None, 7003, digest, None),
             (None, 7004, half_close, None), (None, 7005, reset, None), (None, 7006, gather, None),
             ("0.0.0.0", 7007, greet, None), ("::", 7008, greet, None),
-            (None, 8080, web, None), (None, 8443, web, tls),
+            (None, 8080, web, None), (None, 8443, web, tls), (None, 8444, web, choosy),
         ]
     ]
     record("ready", len(servers))

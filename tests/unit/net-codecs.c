@@ -1,6 +1,7 @@
 /* What the gateway parses and rewrites: first bytes, TLS hellos, HTTP, Base64 and scrubbing. */
 #include "net/base64.h"
 #include "net/http.h"
+#include "net/keystore.h"
 #include "net/scrub.h"
 #include "net/upstream.h"
 #include "tests/unit/check.h"
@@ -164,6 +165,29 @@ static void responses_are_framed(void)
 	CHECK(framing("HTTP/1.0 200\n\n", false) == BODY_UNTIL_CLOSE);
 }
 
+static void untidy_responses_are_tidied(void)
+{
+	static const char *const cases[][2] = {
+		{ "Content-Length : 5\r\nContent-Length: 5", "Content-Length: 5" },
+		{ "Content-Length: 5\r\nTransfer-Encoding: chunked", "Transfer-Encoding: chunked" },
+		{ "Content-Length: 5\r\nContent-Length: 6", NULL },
+		{ "A: b\r\n c: d", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		auto_free char *text = xasprintf("HTTP/1.1 200 OK\r\n%s\r\n\r\n", cases[i][0]);
+		auto_free char *tidy =
+			cases[i][1] ? xasprintf("HTTP/1.1 200 OK\r\n%s\r\n\r\n", cases[i][1])
+				    : NULL;
+		auto_buf struct buf written = { 0 };
+		auto_head struct http_head head;
+
+		if (http_parse_response(text, strlen(text), false, &head) == PARSE_DONE)
+			http_write(&head, &written);
+		CHECK_TEXT(written.data, tidy);
+	}
+}
+
 /* The size of a chunk, or -1. */
 static int64_t chunk_size(const char *line)
 {
@@ -176,14 +200,40 @@ static int64_t chunk_size(const char *line)
 
 static void chunk_sizes(void)
 {
-	static const char *const bad[] = { "\r\n",       "1\n",
-		                           "-1\r\n",     "0x1\r\n",
-		                           " 1\r\n",     "1 2\r\n",
-		                           "1;a\rb\r\n", "10000000000000001\r\n" };
+	static const char *const bad[] = { "\r\n",        "1\n",
+		                           "-1\r\n",      "0x1\r\n",
+		                           " 1\r\n",      "1 2\r\n",
+		                           "1;a\rb\r\n",  "10000000000000001\r\n",
+		                           "1;a=\"b\r\n", "1;a=\"b\\\"\r\n" };
 
 	CHECK(chunk_size("00aF\r\n") == 175 && chunk_size("1 ;a=b\r\n") == 1);
+	CHECK(chunk_size("1;a=\"\\\"\\\\\"\r\n") == 1);
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
 		CHECK(chunk_size(bad[i]) == -1);
+}
+
+#define JKS_ENTRY(tag)                                                                             \
+	"\0\0\0" tag "\0\1a"                                                                       \
+	"12345678"
+#define JKS_CERTIFICATE(four_bytes) "\0\5X.509\0\0\0\4" four_bytes
+
+static void only_trusted_certificates_are_copied_from_a_store(void)
+{
+	char old[] = "\xfe\xed\xfe\xed\0\0\0\2\0\0\0\2" JKS_ENTRY(
+		"\1") "\0\0\0\6hidden\0\0\0\1" JKS_CERTIFICATE("mine") JKS_ENTRY("\2")
+		JKS_CERTIFICATE("root");
+	struct keystore store;
+
+	for (size_t cut = 0; cut < sizeof(old) - 1; cut++)
+		CHECK(!keystore_begin(&store, &(struct buf){ old, cut }, "", 0));
+	CHECK(keystore_begin(&store, &(struct buf){ old, sizeof(old) - 1 }, "", 1));
+	keystore_end(&store, "-----BEGIN CERTIFICATE-----\nb3Vycw==\n-----END CERTIFICATE-----");
+
+	const struct buf *new = &store.bytes;
+	CHECK(new->data[11] == 2 && memmem(new->data, new->len, "root", 4) &&
+	      memmem(new->data, new->len, "ours", 4));
+	CHECK(!memmem(new->data, new->len, "hidden", 6) && !memmem(new->data, new->len, "mine", 4));
+	buf_free(&store.bytes);
 }
 
 static void base64(void)
@@ -285,7 +335,9 @@ int main(void)
 	RUN(hellos);
 	RUN(ambiguous_requests_are_refused);
 	RUN(responses_are_framed);
+	RUN(untidy_responses_are_tidied);
 	RUN(chunk_sizes);
+	RUN(only_trusted_certificates_are_copied_from_a_store);
 	RUN(base64);
 	RUN(scrubbing_holds_however_the_stream_is_cut);
 	RUN(what_is_held_does_not_depend_on_the_secret);
