@@ -4,11 +4,12 @@ set -eu
 mkdir app
 cd app
 git init -q -b main
+echo TOKEN=fake >.env
 # The usual soft limit.
 ulimit -Sn 1024
 
 python3 - <<'EOF'
-import os, subprocess, time
+import glob, os, subprocess, time
 
 def rate(command, count=1500):
     start = time.monotonic()
@@ -17,10 +18,19 @@ def rate(command, count=1500):
     assert not any(each.wait() for each in loops)
     return count / (time.monotonic() - start)
 
-ours = rate("sbx -- /bin/true")
-time.sleep(2)
-peer = rate("bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp /bin/true")
-print(f"starts a second: sbx {ours:.0f}, bwrap with four mounts {peer:.0f}, ratio {ours / peer:.2f}")
+peer = None
+print(f"{'':34} {'starts/s':>10} {'ratio':>7}")
+for name, command in {
+    "bwrap with four mounts": "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp",
+    "sbx": "sbx --",
+    "the seven namespaces alone": "unshare --user --mount --pid --net --ipc --uts --cgroup --fork",
+    "no sandbox": "",
+}.items():
+    starts = rate(command + " /bin/true")
+    peer = peer or starts
+    print(f"{name:34} {starts:10.0f} {starts / peer:7.2f}")
+    # The kernel frees network namespaces late.
+    time.sleep(3)
 
 def field(path, name):
     return sum(int(line.split()[1]) for line in open(path) if line.startswith(name))
@@ -28,10 +38,12 @@ def field(path, name):
 def switches(pids):
     return sum(field(f"/proc/{pid}/status", ("voluntary_ctxt", "nonvoluntary_ctxt")) for pid in pids)
 
-time.sleep(3)
 COUNT, slab = 1000, field("/proc/meminfo", ("Slab", "KernelStack", "PageTables", "Percpu"))
 started, tell = os.pipe()
-runs = [subprocess.Popen(["sbx", "-c", "echo; exec sleep 600"], stdout=tell) for _ in range(COUNT)]
+wait, release = os.pipe()
+script = "echo; read -r line; true <.env"
+runs = [subprocess.Popen(["sbx", "-c", script], stdin=wait, stdout=tell, stderr=subprocess.DEVNULL)
+        for _ in range(COUNT)]
 os.close(tell)
 with open(started, "rb") as lines:
     assert len(lines.read(COUNT)) == COUNT
@@ -45,7 +57,19 @@ before = switches(everyone)
 time.sleep(5)
 print(f"{COUNT} alive: at most {own / COUNT:.0f} KiB each in sbx's processes, {kernel / COUNT:.0f} KiB in the kernel;",
       f"{switches(everyone) - before} wake-ups in 5 idle seconds")
-for run in runs:
-    run.terminate()
-assert all(run.wait() == -15 for run in runs)
+
+# All are guarded: each hides the file again when the host replaces it, and notes that in its receipt.
+receipts = sorted(glob.glob(os.path.expanduser("~/.local/state/sbx/receipts/*.jsonl")))[-COUNT:]
+sizes = [os.path.getsize(path) for path in receipts]
+open(".env.new", "w").close()
+start = time.monotonic()
+os.rename(".env.new", ".env")
+for path, size in zip(receipts, sizes):
+    while os.path.getsize(path) == size:
+        assert time.monotonic() - start < 60
+        time.sleep(0.005)
+took = time.monotonic() - start
+os.close(release)
+hidden = sum(run.wait() == 2 for run in runs)
+print(f"a replaced .env was hidden again in {hidden} of them, within {took * 1000:.0f} ms")
 EOF
