@@ -24,6 +24,9 @@ static char *expand_variables(const struct setting *setting, const char *text)
 
 	if (setting->literal || !strchr(text, '$'))
 		return xstrdup(text);
+	/* Growing would leave a copy of a password behind on the heap, which init inherits. */
+	if (setting->key->traits & KEY_SENSITIVE)
+		buf_reserve(&out, PATH_MAX);
 	for (const char *start; (start = strstr(text, "${"));) {
 		buf_add(&out, text, (size_t)(start - text));
 		if (start > text && start[-1] == '$') {
