@@ -51,18 +51,40 @@ static char **take_arguments(const struct run *run)
 /* NOLINTBEGIN(*vfork*,*Vfork): the children make system calls only, and the copy of a fork is slow.
  */
 
-/* The group outlives the process that founds it. */
-void init_found_group(struct launch *launch)
+static bool needs_founder(const struct launch *launch)
 {
-	if (launch->terminal.shared_group || launch->terminal.leader)
-		return;
+	return !launch->terminal.shared_group && !launch->terminal.leader;
+}
 
+/* The group lasts until its founder is reaped, and after that for as long as it has members. */
+static pid_t found_group(void)
+{
 	pid_t founder = vfork();
+
 	if (founder == 0)
 		_exit(setpgid(0, 0) < 0);
-	if (founder < 0)
+	return founder;
+}
+
+/* Until it is reaped the founder counts as a process, so under a limit the command sees to it. */
+void init_found_group(struct launch *launch)
+{
+	if (!needs_founder(launch) || launch->run->policy->limits[LIMIT_PROCESSES].amount)
+		return;
+	launch->group = found_group();
+	if (launch->group < 0)
 		die_errno("cannot start the command");
-	launch->group = founder;
+}
+
+/* Where the limit leaves no room for a founder, the command leads the group. */
+static void join_group(const struct launch *launch)
+{
+	pid_t founder = needs_founder(launch) && !launch->group ? found_group() : 0;
+
+	if (setpgid(0, founder > 0 ? founder : launch->group) < 0)
+		die_errno("cannot give the command a process group");
+	if (founder > 0)
+		waitpid(founder, NULL, 0);
 }
 
 static void start_command(struct init *init, char **argv)
@@ -74,8 +96,8 @@ static void start_command(struct init *init, char **argv)
 
 	init->command = launch->run->inside ? fork() : vfork();
 	if (init->command == 0) {
-		if (!terminal->shared_group && setpgid(0, launch->group) < 0)
-			die_errno("cannot give the command a process group");
+		if (!terminal->shared_group)
+			join_group(launch);
 		if (!terminal->shared_group && terminal->foreground)
 			tcsetpgrp(terminal->fd, getpgrp());
 		each_part(launch->run, command);
@@ -92,6 +114,8 @@ static void start_command(struct init *init, char **argv)
 	/* After a fork, the group's founder may be reaped before the child has joined. */
 	if (launch->run->inside && launch->group)
 		setpgid(init->command, launch->group);
+	if (launch->group)
+		waitpid(launch->group, NULL, 0);
 	if (exec_error)
 		channel_send(launch->channel, MESSAGE_EXEC_FAILED, exec_error);
 }

@@ -99,6 +99,14 @@ method_of() { sbx doctor --json | jq -r ".limits.$1"; }
 	reached
 }
 
+@test "processes leaves the command all of the number" {
+	run -0 sbx --processes 1 sleep 0.3
+	run -0 sbx --processes 2 -c 'sleep 0.3; :'
+	run ! sbx --processes 1 -c 'sleep 20; :'
+	# A command that led its group could not do this.
+	run -0 sbx --processes 2 python3 -c 'import os; os.setsid()'
+}
+
 @test "processes counts one run alone" {
 	spawn sbx -q -c 'hog fork 30; touch up; sleep 100'
 	eventually test -e up
