@@ -1,4 +1,5 @@
 /* The sandbox's system call filters. Runs at build time; confine/seccomp.c chains them. */
+#include <linux/btrfs.h>
 #include <linux/ioprio.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
@@ -131,6 +132,21 @@ static void refuse_other_protocols(scmp_filter_ctx filter, int family)
 	       SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_DCCP));
 }
 
+/*
+ * A snapshot copies a whole volume from beneath the mounts, hidden files and all, and Btrfs can
+ * delete one by its number. Landlock judges neither.
+ */
+static void refuse_snapshots(scmp_filter_ctx filter)
+{
+	static const unsigned requests[] = {
+		BTRFS_IOC_SNAP_CREATE, BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SNAP_DESTROY_V2,
+		_IOC(_IOC_WRITE, 0xbc, 16, 32), /* BCH_IOCTL_SUBVOLUME_CREATE */
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(requests); i++)
+		REFUSE(filter, EPERM, SCMP_SYS(ioctl), INT_ARG_IS(1, requests[i]));
+}
+
 /* A filter of its own, since in one filter an outright allow beats a conditional refusal. */
 static void print_arguments(void)
 {
@@ -140,6 +156,7 @@ static void print_arguments(void)
 	REFUSE(filter, OUTER_ANSWER, SCMP_SYS(prctl), INT_ARG_IS(0, OUTER_QUESTION));
 	for (size_t i = 0; i < ARRAY_LEN(terminal_attacks); i++)
 		REFUSE(filter, EPERM, SCMP_SYS(ioctl), INT_ARG_IS(1, terminal_attacks[i]));
+	refuse_snapshots(filter);
 	/* Init must not be starved. */
 	REFUSE(filter, EPERM, SCMP_SYS(prlimit64), INT_ARG_IS(0, 1), SCMP_A2(SCMP_CMP_NE, 0));
 	/* "My process group" may include the caller. */

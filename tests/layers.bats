@@ -58,6 +58,22 @@ load common
 	run -0 sbx syscall socket 16 3 0
 }
 
+@test "snapshots, which would copy what the mounts hide, are refused" {
+	# Btrfs's three and bcachefs's. On /dev/null the kernel's own answer is ENOTTY.
+	for request in 0x50009401 0x50009417 0x5000943f 0x4020bc10 0x150009417; do
+		run -1 syscall ioctl 0 "$request" buffer </dev/null
+		says 'Inappropriate ioctl'
+		run -1 sbx syscall ioctl 0 "$request" buffer </dev/null
+		says 'Operation not permitted'
+	done
+}
+
+@test "set-up leaves no thread or process beside init and the command" {
+	# Only builtins, since a child that ends would have init reap the rest too.
+	run -0 timeout --foreground "$PATIENCE" sbx -c 'until [ "$*" = "/proc/1/task/1 /proc/$$/task/$$" ]; do
+		set -- /proc/[0-9]*/task/*; done'
+}
+
 @test "processes outside can be neither seen nor signalled" {
 	spawn sleep 60
 	run -1 sbx -c "kill $!"
