@@ -15,41 +15,55 @@ static bool is_store(const struct mount *mount)
 }
 
 /* By an outer sandbox, or by the file's own permissions. */
-static bool is_enforced_already(const struct policy *policy, const struct place *place)
+static bool is_enforced_already(const struct policy *policy, const struct place *place,
+                                const struct path_rule *rule)
 {
-	auto_close int fd = open(place->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
 	if (!policy->sandbox.inner)
 		return false;
 	if (!place->mode)
-		return place->rule->from.layer != LAYER_FLAG;
-	return fd < 0 || (place->rule->kind == PATH_PROTECT && access(place->path, W_OK) < 0);
+		return rule->from.layer != LAYER_FLAG;
+
+	auto_close int fd = open(place->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return fd < 0 || (rule->kind == PATH_PROTECT && access(place->path, W_OK) < 0);
 }
 
-/* Landlock's rights only add, so nothing can be taken out of a writable tree. */
-static void check_restriction(const struct policy *policy, const struct place *place, strings *lost)
+/* `rule` covers `place`, which `grant` makes writable all the same: Landlock's rights only add. */
+static void check_restriction(const struct policy *policy, const struct place *place,
+                              const struct path_rule *rule, const struct path_rule *grant,
+                              strings *lost)
 {
-	struct verdict verdict = view_decide(&policy->view, place->path);
-	const struct path_rule *rule = place->rule;
-
-	if ((verdict.hide != place && verdict.protect != place) || !verdict.host ||
-	    verdict.base->rule->kind != PATH_WRITE || is_enforced_already(policy, place) ||
+	if (is_enforced_already(policy, place, rule) ||
 	    (!place->mode && rule->kind == PATH_PROTECT))
 		return;
 	if (rule->kind == PATH_HIDE && rule->sealed && !policy->sandbox.inner)
-		die_unenforceable(policy, &verdict.base->rule->from,
-		                  "a grant that covers sbx's own files");
+		die_unenforceable(policy, &grant->from, "a grant that covers sbx's own files");
 	if (rule->from.layer != LAYER_DEFAULT)
 		die_unenforceable(policy, &rule->from,
-		                  xasprintf("'%s = %s' in a writable folder",
+		                  xasprintf(place->rule == rule ? "'%s = %s' in a writable folder"
+		                                                : "'%s' on the writable '%s'",
 		                            path_kind_name(rule->kind), place->path));
 
 	const char *rest = path_below(policy->workspace, place->path);
-	char *name = rest ? xstrdup(rest) : path_for_user(place->path);
+	char *name = rest && *rest ? xstrdup(rest) : path_for_user(place->path);
 	if (place->mode && !strings_contain(lost, name))
 		vec_push(lost, (const char *)name);
 	else
 		free(name);
+}
+
+/* A restriction may lie inside a write grant, or the grant inside the restriction. */
+static void check_place(const struct policy *policy, const struct place *place, strings *lost)
+{
+	struct verdict verdict = view_decide(&policy->view, place->path);
+	const struct place *covering[] = { verdict.hide, verdict.protect };
+
+	if (!verdict.host || verdict.base->rule->kind != PATH_WRITE)
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(covering); i++)
+		if (covering[i] && (place == covering[i] ||
+		                    (place == verdict.base && covering[i]->len < place->len)))
+			check_restriction(policy, place, covering[i]->rule, verdict.base->rule,
+			                  lost);
 }
 
 strings flat_check(const struct policy *policy, const struct fs_plan *plan)
@@ -57,9 +71,8 @@ strings flat_check(const struct policy *policy, const struct fs_plan *plan)
 	strings lost = { 0 };
 
 	vec_each(place, &policy->view.places)
-		if (!place->link &&
-		    (place->rule->kind == PATH_HIDE || place->rule->kind == PATH_PROTECT))
-			check_restriction(policy, place, &lost);
+		if (!place->link)
+			check_place(policy, place, &lost);
 	vec_each(mount, &plan->mounts) {
 		auto_free char *parent = path_parent(mount->path);
 		struct verdict above = view_decide(&policy->view, parent);
@@ -212,6 +225,18 @@ static bool is_hole(const struct policy *policy, const struct mount *mount)
 	       mount->op == MOUNT_TERMINALS || is_store(mount);
 }
 
+/* Nothing can cover it when it appears. A dotenv file or a system's secret is left, as with mounts.
+ */
+static bool is_hidden_in_advance(const struct policy *policy, const struct place *place)
+{
+	bool excused =
+		place->rule->from.layer == LAYER_DEFAULT &&
+		(path_below("/etc", place->path) || skip_prefix(path_name(place->path), ".env"));
+
+	return !place->mode && place->rule->kind == PATH_HIDE && !excused &&
+	       view_decide(&policy->view, place->path).access == ACCESS_HIDDEN;
+}
+
 /* An outer sandbox's folders are private already, unless the workspace or the home is in one. */
 static void allow_shared(const struct policy *policy, int ruleset)
 {
@@ -236,12 +261,15 @@ void flat_mirror(const struct policy *policy, const struct fs_plan *plan, const 
 	vec_each(mount, &plan->mounts)
 		if (mount->in_host && is_hole(policy, mount))
 			vec_push(&holes, mount->path);
+	vec_each(place, &policy->view.places)
+		if (is_hidden_in_advance(policy, place))
+			vec_push(&holes, place->path);
 	vec_each(mount, &plan->mounts) {
 		const char *source = mount->op == MOUNT_BIND ? source_of(policy, mount) : NULL;
 
 		if (source)
 			allow_around(ruleset, source, mount_rights(mount),
-			             mount->writable ? &none : &holes);
+			             mount_rights(mount) & MAY_CREATE ? &none : &holes);
 	}
 	allow_around(ruleset, private_dir, MAY_READ | MAY_WRITE | MAY_CREATE, &none);
 	allow_shared(policy, ruleset);

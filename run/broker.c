@@ -8,12 +8,14 @@
  */
 #include "run/broker.h"
 
+#include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <time.h>
 
@@ -109,9 +111,13 @@ static int on_socket(void)
 static int on_listen(void)
 {
 	auto_free char *path = caller_socket_path();
+	auto_close int held = open(path, O_PATH | O_CLOEXEC);
+	struct statfs fs;
 	struct stat st;
 
-	if (stat(path, &st) == 0 && caller_waits())
+	/* A file elsewhere can have the same number as the socket of a host's server. */
+	if (held >= 0 && fstatfs(held, &fs) == 0 && fs.f_type == SOCKFS_MAGIC &&
+	    fstat(held, &st) == 0 && caller_waits())
 		loopback_note_server(st.st_ino);
 	return GO_ON;
 }
@@ -141,21 +147,34 @@ static void do_nothing(UNUSED int signal)
 {
 }
 
-/* The sandbox shares the socket's flags, and can make it block after all. */
-static int connect_or_give_up(int fd, const void *address, socklen_t size)
+/* While it is on, no call waits for longer than 10 ms. */
+static void set_impatience(bool on)
 {
-	const struct timespec soon = { 0, 10000000 };
+	const struct timespec soon = { 0, on ? 10000000 : 0 };
 	sigset_t only;
 
 	sigemptyset(&only);
 	sigaddset(&only, INTERRUPT_SIGNAL);
-	sigprocmask(SIG_UNBLOCK, &only, NULL);
 	timer_settime(self.timer, 0, &(struct itimerspec){ soon, soon }, NULL);
+	sigprocmask(on ? SIG_UNBLOCK : SIG_BLOCK, &only, NULL);
+}
+
+/* The sandbox shares the socket's flags, and can make it block after all. */
+static int connect_or_give_up(int fd, const void *address, socklen_t size)
+{
+	set_impatience(true);
 
 	int error = connect(fd, address, size) < 0 ? errno : 0;
-	timer_settime(self.timer, 0, &(struct itimerspec){ 0 }, NULL);
-	sigprocmask(SIG_BLOCK, &only, NULL);
+	set_impatience(false);
 	return error == EINTR ? EAGAIN : error;
+}
+
+/* If the sandbox has closed its own copy meanwhile, this one lingers for as long as it chose. */
+static void close_or_give_up(int *fd)
+{
+	set_impatience(true);
+	close_fd(fd);
+	set_impatience(false);
 }
 
 /* The supervisor must not wait on a server that the sandbox controls. */
@@ -266,7 +285,7 @@ static int on_connect(void)
 		return port == DNS_PORT ? 0 : ENETUNREACH;
 	}
 
-	auto_close int fd = borrow_socket();
+	__attribute__((cleanup(close_or_give_up))) int fd = borrow_socket();
 	bool borrowed = fd >= 0;
 	auto_free char *info = xasprintf("fdinfo/%d", argument(0));
 	unsigned long flags = borrowed ? 0 : proc_number(info, "flags:", 8);

@@ -25,9 +25,12 @@ static void add_landlock_gaps(strings *gaps, const struct policy *policy)
 	               "own can be changed");
 	vec_push(gaps,
 	         "/dev/shm is the host's; /tmp, new terminals and System V IPC are not available");
-	if (policy->net.mode != NET_HOST)
+	if (policy->net.mode != NET_HOST) {
 		vec_push(gaps, "servers inside listen on the host's loopback, where others can "
 		               "reach them; UDP serves only for look-ups");
+		vec_push(gaps, "a host socket in a writable folder can be linked into the private "
+		               "one, and connected to there");
+	}
 	if (landlock_abi() < LANDLOCK_ABI_SOCKETS)
 		vec_push(gaps, policy->net.mode == NET_HOST
 		                       ? "Unix sockets work only in pairs (until Linux 7.1)"
@@ -50,9 +53,10 @@ strings find_gaps(const struct policy *policy)
 	else
 		add_kernel_gaps(&gaps, policy);
 	if (policy && policy->sandbox.nested)
-		vec_push(&gaps, "nested = yes: no Landlock file rules, so visible host sockets and "
-		                "files given as input are open, "
-		                "and protected files can be replaced");
+		vec_push(&gaps,
+		         "nested = yes: no Landlock file rules, so visible host sockets and "
+		         "files given as input are open; protected files can be replaced, hidden "
+		         "ones moved, and the run's control group changed");
 	if (!landlock_has_scopes())
 		vec_push(&gaps, "in a pipeline or script on a terminal, 'kill 0' inside fails "
 		                "(until Linux 6.12)");

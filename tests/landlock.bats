@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # isolation = landlock, on a host that has no user namespaces.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load net
 
@@ -45,6 +45,32 @@ flat() {
 	run -1 flat --read ~ --hide ~/notes cat ~/.gitconfig ~/notes ~/.ssh/id
 	says '[user]'
 	never_says fake-
+}
+
+@test "hidden paths hold inside a folder of sockets, and when they appear during the run" {
+	touch "$OUTSIDE/free"
+	run -1 flat --set "fs.socket=$OUTSIDE" --hide "$OUTSIDE/key" cat "$OUTSIDE/free" "$OUTSIDE/key"
+	[ "$output" = "cat: $OUTSIDE/key: Permission denied" ]
+
+	start_paused -q --isolation landlock --read "$OUTSIDE" --hide "$OUTSIDE/later" \
+		"pause; cat $OUTSIDE/free $OUTSIDE/later"
+	echo fake-secret >"$OUTSIDE/later"
+	resume
+	[ "$output" = $'paused\n'"cat: $OUTSIDE/later: Permission denied" ]
+}
+
+@test "a write grant beneath a restriction stops the run, or is named if that is a default" {
+	mkdir -p "$OUTSIDE/sub" ~/.ssh/sub
+	run -0 flat --write "$OUTSIDE/sub" true
+	for rule in --hide --protect; do
+		run -125 flat "$rule" "$OUTSIDE" --write "$OUTSIDE/sub" touch ran
+		says "cannot enforce '${rule#--}' on the writable '$OUTSIDE/sub'"
+	done
+	run -125 flat --write ~/.local/state/sbx/receipts touch ran
+	says "covers sbx's own files"
+	[ ! -e ran ]
+	run -0 restricted sbx --isolation landlock --write ~/.ssh/sub true
+	says 'leaves unprotected: ~/.ssh/sub'
 }
 
 @test "the home and the temporary folder are private and go away; git and caches work" {
@@ -180,4 +206,50 @@ server = socket.socket(socket.AF_UNIX); server.bind(sys.argv[1]); server.listen(
 		done
 	done
 	run -0 flat --set "fs.socket=$OUTSIDE/docker.sock" "${dial[@]}" link
+}
+
+@test "a host's socket that is in the workspace can be linked into reach, as explain says" {
+	spawn python3 -c '
+import socket, time
+server = socket.socket(socket.AF_UNIX); server.bind("host.sock"); server.listen(99); time.sleep(60)'
+	echo 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' >dial
+	eventually python3 dial host.sock 2>/dev/null
+	run -1 flat python3 dial host.sock
+	says PermissionError
+	run -0 flat -c 'ln host.sock "$TMPDIR" && python3 dial "$TMPDIR/host.sock"'
+	run -0 sbx explain --isolation landlock
+	says 'a host socket in a writable folder'
+}
+
+@test "listening on a file does not make a server of the host's one's own" {
+	needs strace
+	# The supervisor looks a port up in this table only once it knows of a server inside.
+	looked_up() {
+		strace -o calls -e openat sbx -q --isolation landlock python3 -c "
+import ctypes, os, socket
+held = $1
+ctypes.CDLL(None).listen(held, 1)
+assert socket.socket().connect_ex(('127.0.0.1', 80))" || return 2
+		grep -q /proc/net/tcp calls
+	}
+	run -0 looked_up 'socket.socket().detach()'
+	run -1 looked_up 'os.memfd_create("file")'
+}
+
+# stalled HOW: tests/support/stall.py, with the supervisor held before each connect() that it makes.
+stalled() {
+	needs strace
+	cp "$SOURCE/tests/support/stall.py" .
+	run -0 timeout -s KILL "$((2 * PATIENCE))" strace -o calls -e connect \
+		-e inject=connect:delay_enter=2s:when=2 sbx -q --isolation landlock python3 stall.py "$1"
+	[ "$output" = $'acted\nstill served' ]
+}
+
+@test "the supervisor does not wait on a connection that is made to block" {
+	stalled connect
+	grep -E 'connect.*(ERESTARTSYS|EINTR)' calls
+}
+
+@test "the supervisor does not wait on a socket that is made to linger" {
+	stalled close
 }

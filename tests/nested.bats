@@ -71,6 +71,22 @@ setup() {
 	never_says fake-secret
 }
 
+@test "nested = yes lets a hidden file be moved, as explain says, though not read" {
+	((EUID != 0)) || skip 'the kernel lets root map itself only with a capability'
+	needs bwrap
+	echo fake-secret >.env
+	run -1 sbx mv .env moved
+	run -1 sbx --set sandbox.nested=yes -c 'bwrap --ro-bind /usr /usr --ro-bind-try /lib /lib \
+		--ro-bind-try /lib64 /lib64 python3 -c "
+import os
+os.rename(\".env\", \"moved\", src_dir_fd=7, dst_dir_fd=7)
+print(os.read(os.open(\"moved\", os.O_RDONLY, dir_fd=7), 99))" 7<.'
+	says PermissionError
+	[ -e moved ]
+	run -0 sbx explain --set sandbox.nested=yes
+	says 'hidden ones moved'
+}
+
 @test "nested = yes lets Chromium use its own sandbox" {
 	needs chromium
 	((EUID != 0)) || skip "Chromium's sandbox refuses root"
