@@ -190,3 +190,13 @@ char *path_real(const char *path)
 
 	return xstrdup(resolved.real);
 }
+
+bool path_own_folder_blocks(const char *real)
+{
+	auto_free char *parent = path_parent(real);
+	struct stat st;
+
+	if (lstat(parent, &st) == 0)
+		return st.st_uid == geteuid();
+	return errno == EACCES && path_own_folder_blocks(parent);
+}

@@ -168,6 +168,22 @@ static int make_link_to_copy(const struct site *site, const struct mount *mount)
 	return clone_at(site->workshop, name, MOUNT_ATTR_RDONLY);
 }
 
+/*
+ * The host's root needs no capability to write the kernel's settings: it owns them, and /proc too,
+ * under whichever id a namespace around sbx has given it.
+ */
+static int make_proc(void)
+{
+	auto_close int tree = tree_new("proc", NULL, MOUNT_INERT | MOUNT_ATTR_NOEXEC);
+	uid_t user = geteuid();
+	struct stat st;
+
+	if (tree < 0 || fstat(tree, &st) < 0 ||
+	    ((!user || st.st_uid == user) && !set_attributes(tree, MOUNT_ATTR_RDONLY, 0)))
+		return -1;
+	return take_fd(&tree);
+}
+
 static int make_tree(const struct site *site, const struct mount *mount)
 {
 	static const char *const terminals[] = { "ptmxmode", "0666", "mode", "0620", NULL };
@@ -193,10 +209,7 @@ static int make_tree(const struct site *site, const struct mount *mount)
 											  : 0755,
 			0);
 	case MOUNT_PROC:
-		/* Root needs no capability to write the kernel's settings: it owns them. */
-		return tree_new("proc", NULL,
-		                MOUNT_INERT | MOUNT_ATTR_NOEXEC |
-		                        (geteuid() ? 0 : MOUNT_ATTR_RDONLY));
+		return make_proc();
 	case MOUNT_TERMINALS:
 		return tree_new("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 	case MOUNT_FILE:

@@ -17,7 +17,7 @@ bool tree_attach(int tree, int dir, const char *path);
 /* Make the one mount at `path` read-only. */
 bool tree_seal(int dir, const char *path);
 
-/* False, with errno set, on failure. A private folder that `leads_on` is left writable. */
+/* Returns the mounted tree, or -1. A private folder that `leads_on` is left writable. */
 int mount_apply(const struct site *site, const struct mount *mount);
 /* Whether something is mounted at `path` inside. Needs no capability. */
 bool mount_is_at(const struct site *site, const char *path);

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 
 #include "base/fd.h"
+#include "base/outer.h"
 #include "base/path.h"
 
 #define GLOB_DEPTH_MAX 128
@@ -55,8 +56,11 @@ static bool is_directory(DIR *dir, const struct dirent *entry, bool follow)
 
 	if (entry->d_type != DT_UNKNOWN && (entry->d_type != DT_LNK || !follow))
 		return entry->d_type == DT_DIR;
-	return fstatat(dirfd(dir), entry->d_name, &st, follow ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
-	       S_ISDIR(st.st_mode);
+	/* What cannot be examined is visited, and judged there. */
+	if (note_trouble(fstatat(dirfd(dir), entry->d_name, &st, follow ? 0 : AT_SYMLINK_NOFOLLOW) <
+	                 0))
+		return errno == EACCES;
+	return S_ISDIR(st.st_mode);
 }
 
 static void add_match(struct walk *walk, const struct path_rule *rule, const char *dir,
@@ -69,19 +73,35 @@ static void add_match(struct walk *walk, const struct path_rule *rule, const cha
 	vec_push(&walk->matches, (struct glob_match){ rule, path_join(dir, name) });
 }
 
+/* A sandbox could take away a folder's permissions in one run, and restore them in the next. */
+static void check_unopened(const struct path_rule *rule, const char *path, int error)
+{
+	struct stat st;
+
+	if (error == ENOENT || error == ENOTDIR)
+		return;
+	if (error == ENAMETOOLONG && rule->from.layer != LAYER_DEFAULT)
+		origin_die(&rule->from, "cannot search '%.200s...': %s; start the glob elsewhere",
+		           path, strerror(error));
+
+	auto_resolved struct resolved found = path_resolve(path);
+	/* An outer sandbox closes the folders that it hides. */
+	if (found.error
+	            ? found.error == EACCES && path_own_folder_blocks(found.real) && !inside_sbx()
+	            : stat(path, &st) == 0 && st.st_uid == geteuid())
+		origin_die(&rule->from,
+		           "cannot search '%s': %s; mend its permissions, or those of "
+		           "the folders above it",
+		           path, strerror(error));
+}
+
 static void visit(struct walk *walk, const char *path, const positions *here, int depth)
 {
 	auto_dir DIR *dir = opendir(path);
 	const struct path_rule *first = here->at[0].rule;
-	struct stat st;
 
-	/* A sandbox could take away a folder's permissions in one run, and restore them in the
-	 * next. */
-	if (note_trouble(!dir) && errno != ENOENT && errno != ENOTDIR && stat(path, &st) == 0 &&
-	    st.st_uid == geteuid())
-		origin_die(&first->from, "cannot search '%s': %s; mend its permissions", path,
-		           strerror(errno));
-
+	if (note_trouble(!dir))
+		check_unopened(first, path, errno);
 	for (struct dirent *entry; (entry = next_entry(dir));) {
 		positions below = { 0 };
 

@@ -67,11 +67,24 @@ static const struct link *untrusted_link(const struct resolver *resolver,
 	return NULL;
 }
 
+/* Whether the rule gives more than the workspace has, so that a link within it could widen that. */
+static bool gives_more(const struct policy *policy, const struct path_rule *rule)
+{
+	enum workspace_mode mode = policy->fs.workspace;
+
+	return rule->from.layer != LAYER_DEFAULT &&
+	       (rule->kind == PATH_SOCKET || mode == WORKSPACE_NONE ||
+	        (mode == WORKSPACE_READ && rule->kind == PATH_WRITE));
+}
+
 /* False if the rule is optional and should be skipped. */
 static bool check_grant(const struct resolver *resolver, const struct path_rule *rule,
                         const struct resolved *found, bool must_exist)
 {
-	const struct link *link = untrusted_link(resolver, found, true);
+	const struct link *leaving = untrusted_link(resolver, found, true);
+	const struct link *link = !leaving && gives_more(resolver->policy, rule)
+	                                  ? untrusted_link(resolver, found, false)
+	                                  : leaving;
 	const char *kind = path_kind_name(rule->kind);
 	bool missing = found->error && (must_exist || found->error != ENOENT);
 
@@ -91,9 +104,9 @@ static bool check_grant(const struct resolver *resolver, const struct path_rule 
 		return false;
 	if (link)
 		origin_die(&rule->from,
-		           "cannot grant '%s': the symlink '%s' leaves a folder that a sandbox "
+		           "cannot grant '%s': the symlink '%s' %s a folder that a sandbox "
 		           "can write; name its target '%s' if you mean that",
-		           rule->path, link->path, found->real);
+		           rule->path, link->path, leaving ? "leaves" : "is in", found->real);
 	if (missing)
 		origin_die(&rule->from,
 		           "cannot grant '%s': %s; check the path, or make it optional with "
@@ -174,15 +187,17 @@ static bool is_taken_back(const struct policy *policy, const struct path_rule *r
 	return false;
 }
 
-/* Whether the folder that cannot be searched is the user's, so that a sandbox could open it. */
-static bool own_folder_blocks(const char *path)
+/* A restriction of the user's must not pass for one on a missing file. */
+static void check_restriction(const struct path_rule *rule, const struct resolved *found)
 {
-	auto_free char *parent = path_parent(path);
-	struct stat st;
-
-	if (lstat(parent, &st) == 0)
-		return st.st_uid == geteuid();
-	return errno == EACCES && own_folder_blocks(parent);
+	if (rule->from.layer == LAYER_DEFAULT)
+		return;
+	if (found->error == ENAMETOOLONG)
+		origin_die(&rule->from, "cannot %s '%.200s...': %s; name a folder above it",
+		           path_kind_name(rule->kind), found->real, strerror(found->error));
+	if (path_below("/proc", found->real))
+		origin_die(&rule->from, "cannot %s '%s': /proc is shown whole; remove that rule",
+		           path_kind_name(rule->kind), found->real);
 }
 
 static void resolve_restriction(struct resolver *resolver, const struct path_rule *rule,
@@ -199,6 +214,7 @@ static void resolve_restriction(struct resolver *resolver, const struct path_rul
 	}
 	if (is_taken_back(policy, rule, path))
 		return;
+	check_restriction(rule, &found);
 	/* Most of the system's secrets are closed to the user already, and each mount takes time.
 	 */
 	if (rule->kind == PATH_HIDE && rule->from.layer == LAYER_DEFAULT &&
@@ -209,7 +225,7 @@ static void resolve_restriction(struct resolver *resolver, const struct path_rul
 	    skip_prefix(path_name(path), ".env"))
 		return;
 	add_place(&policy->view, rule, found.real, found.mode)->unreachable =
-		found.error == EACCES && own_folder_blocks(found.real);
+		found.error == EACCES && path_own_folder_blocks(found.real);
 	vec_each(link, &found.links)
 		add_place(&policy->view, rule, link->path, S_IFLNK)->link = true;
 }

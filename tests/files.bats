@@ -155,6 +155,38 @@ secret() {
 	never_says fake-secret
 }
 
+@test "a glob is not shed by closing a folder above its matches, or by their depth" {
+	secret certs/x/y.key
+	ln -s x certs/link
+	local glob
+	for glob in '**/*.key' 'certs/x/*.key' 'certs/l*/y.key'; do
+		chmod 400 certs
+		run sbx --hide "$glob" -c 'chmod 755 certs; cat certs/x/y.key'
+		chmod 755 certs
+		if ((EUID)); then says 'mend its permissions'; else says 'Permission denied'; fi
+		never_says fake-secret
+	done
+
+	# First the file's path is past PATH_MAX, then its folder's too.
+	local name
+	name=$(printf 'd%.0s' {1..200})
+	while ((${#PWD} < 3880)); do mkdir "$name" && cd "$name"; done
+	touch "$(printf 'k%.0s' {1..250}).key"
+	mkdir -p "$name/$name"
+	cd "$WORK"
+	run -125 sbx --hide "$(printf '*/%.0s' $(seq "$(find . -name 'kk*' -printf %d)") | cut -c3-)*.key" true
+	says 'File name too long; name a folder above it'
+	run -125 sbx --hide '**/*.pem' true
+	says 'File name too long; start the glob elsewhere'
+	run -0 sbx --hide 'certs/**/*.key' true
+}
+
+@test "a restriction in /proc, which cannot be enforced, stops the run" {
+	run -125 sbx --hide /proc/cpuinfo touch ran
+	says '/proc is shown whole'
+	[ ! -e ran ]
+}
+
 @test "dotenv files are hidden, and a Python environment of that name is not" {
 	for file in .env .env.local .env.production.local; do
 		secret "$file"
@@ -205,6 +237,19 @@ secret() {
 	never_says fake-secret
 	never_says denied
 	[ "$(ls "$OUTSIDE")" = key ]
+}
+
+@test "a link within the workspace does not widen a grant" {
+	mkdir src
+	secret .env
+	ln -s src build
+	ln -s . sockets
+	run -125 sbx --set fs.workspace=read --write build touch src/made
+	says "the symlink '$WORK/build' is in a folder that a sandbox can write"
+	run -125 sbx --set fs.workspace=none --read build true
+	run -125 sbx --set fs.socket=sockets cat .env
+	run -0 sbx --write build --read sockets true
+	run -0 sbx --set fs.workspace=read --write src touch src/made
 }
 
 @test "a planted link does not redirect unprotect" {

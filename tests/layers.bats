@@ -84,6 +84,7 @@ load common
 @test "the kernel's settings and the host's devices cannot be changed, even by root" {
 	run -1 sbx test -w /proc/sys/kernel/core_pattern
 	run -0 sbx test -r /proc/sys/kernel/core_pattern
+	run -1 unshare --map-user=1000 --map-group=1000 sbx test -w /proc/sys/kernel/core_pattern
 	run -1 sbx chmod 666 /dev/null
 	says 'Read-only file system'
 	run -1 sbx head -c0 /etc/shadow
