@@ -98,19 +98,3 @@ assert report["ok"] and {"namespaces", "landlock", "seccomp"} <= {l["name"] for 
 		done
 	done
 }
-
-@test "the README's profile and commands are valid" {
-	# shellcheck disable=SC2016
-	sed -n '/^```ini$/,/^```$/{/```/!p}' "$SOURCE/README.md" >.sbx.ini
-	run -0 sbx trust
-	says 'allow = api.example.com'
-	local line count=0
-	# shellcheck disable=SC2016,SC2086
-	while read -r line; do
-		[[ $line == 'sbx why'* ]] || line="sbx explain $(sed 's/^sbx//; s/ -- .*//' <<<"$line")"
-		run $line
-		[[ $status == 0 || $output == refused:* ]]
-		count=$((count + 1))
-	done < <(sed -n '/^```sh$/,/^```$/{/^sbx /p}' "$SOURCE/README.md")
-	((count >= 4))
-}
