@@ -11,6 +11,7 @@
 #include "work/review/repository.h"
 
 #define GLOB_LEN_MAX 60
+#define OBJECT "1111111111111111111111111111111111111111"
 
 /* Fit for git's command line and for a path: git-check-ref-format(1), said another way. */
 static void require_ref_name(const char *name)
@@ -29,8 +30,9 @@ static void packed(char *text, size_t len)
 {
 	auto_free char *git_dir = path_join(scratch(), "packed");
 	auto_refs ref_list list = { 0 };
+	size_t spaces = 0;
+	bool plain = refs_parse(text, &list);
 
-	refs_parse(text, &list);
 	vec_each(ref, &list) {
 		auto_free char *line = xasprintf("%s %s", ref->object, ref->name);
 
@@ -38,7 +40,13 @@ static void packed(char *text, size_t len)
 		if (ref->target)
 			require_ref_name(ref->target);
 		REQUIRE(strstr(text, line) && refs_get(&list, ref->name));
+		REQUIRE(!plain ||
+		        (!ref->target && (ref == list.at || strcmp(ref[-1].name, ref->name) < 0)));
 	}
+	/* In a text that is called plain, git finds no ref that was passed over here. */
+	for (const char *at = text + (*text == '#' ? strcspn(text, "\n") : 0); *at; at++)
+		spaces += *at == ' ';
+	REQUIRE(!plain || spaces == list.len);
 	put_file("packed/packed-refs", text, len);
 
 	auto_free char *found = refs_read(git_dir, "refs/heads/main");
@@ -51,12 +59,17 @@ static void loose(char *text, size_t len)
 	auto_free char *git_dir = path_join(scratch(), "loose");
 	auto_refs ref_list list = { 0 };
 
-	put_text("loose/packed-refs", "1111111111111111111111111111111111111111 refs/heads/a\n");
+	put_text("loose/packed-refs", OBJECT " refs/heads/a\n" OBJECT " refs/heads/b\n");
 	put_file("loose/refs/heads/a", text, len);
-	refs_read_loose(git_dir, "refs", &list);
 
+	bool plain = refs_read_all(git_dir, (const char *[]){ "refs/heads/", NULL }, &list);
 	auto_free char *found = refs_read(git_dir, "refs/heads/a");
-	REQUIRE(same_object(found, refs_get(&list, "refs/heads/a")));
+	const char *target = list.len ? list.at[0].target : NULL;
+
+	if (target)
+		require_ref_name(target);
+	REQUIRE(target ? !found : same_object(found, refs_get(&list, "refs/heads/a")));
+	REQUIRE(!plain || found || same_object(target, "refs/heads/b"));
 	REQUIRE(!found || (skip_prefix(text, found) && strlen(found) >= 40 &&
 	                   !found[strspn(found, "0123456789abcdef")]));
 }
