@@ -361,11 +361,13 @@ plant() {
 	git config splitIndex.maxPercentChange 100
 	git config index.threads 2
 	for version in 2 4; do
-		git update-index --index-version "$version" --split-index
+		git update-index --index-version "$version"
+		git update-index --split-index
 		rm deep/sub && plant
 		run -0 sbx git update-index --cacheinfo "160000,$(git rev-parse HEAD),deep/sub"
 		says "quarantined 'deep/sub/.git/config'"
 		never_says 'cannot be read'
+		[[ $(git rev-parse --shared-index-path) ]]
 		no_alarm
 		rm -rf deep/sub && touch deep/sub && git add deep/sub && git update-index --no-split-index
 	done
