@@ -12,6 +12,20 @@
 /* The most refs of the agent's, besides its branch, that are mirrored on the host. */
 #define SAVED_MAX 100
 
+/* worktree.c */
+
+/* Is anything there, a dangling symlink included? `dir` may be NULL. */
+bool has_file(const char *dir, const char *name);
+/* These follow no symlink. put_file() makes the folders, and leaves a file that is right alone. */
+bool file_holds(const char *dir, const char *name, const char *text);
+bool put_file(const char *dir, const char *name, const char *text);
+/* The branch as people write it: sbx/NAME. */
+const char *worktree_branch_name(const struct worktree *worktree);
+/* Look up `git_dir` again. Dies if something else is at the worktree's path. */
+void worktree_locate(struct worktree *worktree);
+
+/* lock.c */
+
 /* Locks belong to the process, and end with it. */
 enum lock {
 	LOCK_REPOSITORY, /* creating and removing any worktree */
@@ -26,13 +40,8 @@ bool worktree_is_running(const struct worktree *worktree);
 /* In a child that has closed every descriptor. */
 void worktree_forget_locks(void);
 
-/* Is anything there, a dangling symlink included? `dir` may be NULL. */
-bool has_file(const char *dir, const char *name);
-/* These follow no symlink. put_file() makes the folders, and leaves a file that is right alone. */
-bool file_holds(const char *dir, const char *name, const char *text);
-bool put_file(const char *dir, const char *name, const char *text);
-/* The branch as people write it: sbx/NAME. */
-const char *worktree_branch_name(const struct worktree *worktree);
+/* host.c */
+
 /* Git for the host's side of the worktree, without its files. */
 struct git worktree_git(const struct worktree *worktree);
 /* Set a ref, or delete it if `object` is NULL; with `old`, only if it still holds that. */
@@ -44,13 +53,14 @@ bool worktree_may_store(const struct worktree *worktree);
 bool worktree_change_index(const struct worktree *worktree, const char *const *args,
                            struct buf *output);
 bool worktree_is_on_branch(const struct worktree *worktree);
-/* Look up `git_dir` again. Dies if something else is at the worktree's path. */
-void worktree_locate(struct worktree *worktree);
+/* Take the host's record of the worktree away in one step. */
+void worktree_drop_record(const struct worktree *worktree);
+
+/* remove.c */
+
 /* These die if the branch is checked out elsewhere, and after `git worktree lock`. */
 void worktree_require_unshared(const struct worktree *worktree);
 void worktree_require_unlocked(const struct worktree *worktree);
-/* Take the host's record of the worktree away in one step. */
-void worktree_drop_record(const struct worktree *worktree);
 
 /* config.c */
 

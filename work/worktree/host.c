@@ -1,0 +1,96 @@
+/*
+ * Changing the host's side of a worktree: its refs, index and record. Runs outside, and distrusts
+ * the shared git directory, which any plain run can write.
+ */
+#include "base/err.h"
+#include "base/remove.h"
+#include "work/worktree/internal.h"
+
+struct git worktree_git(const struct worktree *worktree)
+{
+	return (struct git){ .git_dir = worktree->git_dir ? worktree->git_dir
+		                                          : worktree->source.common_dir };
+}
+
+/* Deleting takes a lock at the top of the git directory, so it cannot be confined to less. */
+static bool delete_ref(const struct worktree *worktree, const char *name, const char *old)
+{
+	struct git git = worktree_git(worktree);
+
+	git.writes = WORDS(worktree->source.common_dir);
+	return git_run(&git, WORDS("update-ref", "--no-deref", "-d", name, old), NULL) == 0;
+}
+
+/* The reflog keeps what the agent rewrites. That of HEAD is written too, if HEAD names the ref. */
+static bool set_ref(const struct worktree *worktree, const char *name, const char *object,
+                    const char *old)
+{
+	const char *common = worktree->source.common_dir;
+	auto_free char *refs = path_join(common, "refs");
+	auto_free char *logs = path_join(common, "logs");
+	auto_free char *tables = path_join(common, "reftable");
+	struct git git = worktree_git(worktree);
+
+	/* A bare repository starts without this folder, and git may not write above it. */
+	if (!has_file(common, "reftable"))
+		close(mkdirs_beneath(AT_FDCWD, logs, 0777));
+	git.writes =
+		WORDS(refs, logs, tables, streq(name, worktree->branch) ? worktree->git_dir : NULL);
+	return git_run(&git,
+	               WORDS("update-ref", "--no-deref", "--create-reflog", "-m", "sbx worktree",
+	                     name, object, old),
+	               NULL) == 0;
+}
+
+bool worktree_update_ref(const struct worktree *worktree, const char *name, const char *object,
+                         const char *old)
+{
+	auto_free char *log = xasprintf("logs/%s", name);
+
+	return git_may_write(worktree->source.common_dir,
+	                     WORDS(name, log, "packed-refs", "reftable")) &&
+	       git_may_write(worktree_git(worktree).git_dir,
+	                     WORDS("HEAD", "logs/HEAD", "reftable")) &&
+	       (object ? set_ref(worktree, name, object, old) : delete_ref(worktree, name, old));
+}
+
+bool worktree_may_store(const struct worktree *worktree)
+{
+	return git_may_write(worktree->source.common_dir, WORDS("objects")) &&
+	       (!worktree->git_dir || git_may_write(worktree->git_dir, WORDS("index")));
+}
+
+bool worktree_change_index(const struct worktree *worktree, const char *const *args,
+                           struct buf *output)
+{
+	auto_free char *objects = path_join(worktree->source.common_dir, "objects");
+	const struct git git = { .git_dir = worktree->git_dir,
+		                 .work_tree = worktree->path,
+		                 .file_max = GIT_INDEX_MAX,
+		                 .writes = WORDS(worktree->git_dir, objects) };
+
+	return worktree_may_store(worktree) && git_run(&git, args, output) == 0;
+}
+
+bool worktree_is_on_branch(const struct worktree *worktree)
+{
+	const struct git git = worktree_git(worktree);
+	auto_free char *usual = xasprintf("ref: %s\n", worktree->branch);
+
+	if (file_holds(git.git_dir, "HEAD", usual))
+		return true;
+
+	auto_free char *head = git_text(&git, WORDS("symbolic-ref", "HEAD"));
+	return head && streq(head, worktree->branch);
+}
+
+void worktree_drop_record(const struct worktree *worktree)
+{
+	auto_close int common = open_beneath(AT_FDCWD, worktree->source.common_dir, O_PATH, 0);
+	auto_close int all = open_beneath(common, "worktrees", O_PATH, 0);
+
+	if (all < 0 || !remove_tree(common, WORKTREE_DRAFT) ||
+	    renameat(all, path_name(worktree->git_dir), common, WORKTREE_DRAFT) < 0 ||
+	    !remove_tree(common, WORKTREE_DRAFT))
+		die_errno("cannot remove '%s'", worktree->git_dir);
+}
