@@ -34,7 +34,6 @@ static const struct address *resolver_address = &inside_address;
 
 void net_prepare(struct policy *policy)
 {
-	static const struct address localhost = ADDRESS_V4(127, 0, 0, 1);
 	struct utsname machine;
 
 	if (policy->net.mode == NET_HOST) {
@@ -51,7 +50,7 @@ void net_prepare(struct policy *policy)
 		REASON);
 	/* With no such file to cover, clients ask the loopback address. */
 	if (!path_exists("/etc/resolv.conf", NULL))
-		resolver_address = &localhost;
+		resolver_address = &localhost_v4;
 	/* Without a search line, any domain in the machine's name would be tried as well. */
 	policy_add_file(policy, "/etc/resolv.conf",
 	                xasprintf("nameserver %s\n%s", address_text(resolver_address).text,

@@ -14,6 +14,7 @@
 #include "net/reactor.h"
 
 #define DIAL_MS 30000
+#define INTERIMS_MAX 8 /* responses of class 1xx in one burst */
 #define STAGGER_MS 250 /* before the next address is tried as well (RFC 8305, 5) */
 
 struct attempt {
@@ -115,18 +116,30 @@ static void tunnel_refused(struct dial *dial, unsigned status)
 }
 
 /* What follows the head is the server's, so it stays in the socket. */
-static void read_tunnel_answer(struct dial *dial, uint32_t events)
+static enum parse take_head(int fd, struct http_head *head)
 {
 	static char bytes[HTTP_HEAD_MAX];
-	auto_head struct http_head head = { 0 };
-	int fd = dial->winner->fd;
 	ssize_t got = recv(fd, bytes, sizeof(bytes), MSG_PEEK);
-	enum parse result =
-		got > 0 ? http_parse_response(bytes, (size_t)got, true, &head) : PARSE_MORE;
 
+	http_head_free(head);
+
+	enum parse result =
+		got > 0 ? http_parse_response(bytes, (size_t)got, true, head) : PARSE_MORE;
+	return result == PARSE_DONE && recv(fd, bytes, head->size, 0) != (ssize_t)head->size
+	               ? PARSE_BAD
+	               : result;
+}
+
+static void read_tunnel_answer(struct dial *dial, uint32_t events)
+{
+	auto_head struct http_head head = { 0 };
+	enum parse result = take_head(dial->winner->fd, &head);
+
+	for (int i = 0; i < INTERIMS_MAX && result == PARSE_DONE && head.status < 200; i++)
+		result = take_head(dial->winner->fd, &head);
 	if (result == PARSE_MORE && !(events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)))
 		return;
-	if (result != PARSE_DONE || recv(fd, bytes, head.size, 0) != (ssize_t)head.size)
+	if (result != PARSE_DONE)
 		fail(dial, NULL, "it did not answer in HTTP");
 	else if (head.status / 100 != 2)
 		tunnel_refused(dial, head.status);
@@ -239,8 +252,6 @@ static void on_deadline(void *data)
 struct dial *dial_start(const struct endpoint *to, const struct host_rule *by, dial_fn *fn,
                         void *data)
 {
-	static const struct addresses loopback = { { ADDRESS_V4(127, 0, 0, 1), { { [15] = 1 } } },
-		                                   .len = 2 };
 	struct dial *dial = xcalloc(1, sizeof(*dial));
 
 	*dial = (struct dial){ *to,
@@ -253,7 +264,7 @@ struct dial *dial_start(const struct endpoint *to, const struct host_rule *by, d
 	for (size_t i = 0; i < ADDRESSES_MAX; i++)
 		dial->attempts[i] = (struct attempt){ dial, -1 };
 	if (streq(to->host, "localhost")) {
-		dial->addresses = loopback;
+		dial->addresses = (struct addresses){ { localhost_v4, localhost_v6 }, .len = 2 };
 		dial->next.fn = try_next;
 	} else if (upstream_serves(&gateway.upstream, to)) {
 		dial->route = to->port == HTTP_PORT ? TO_PROXY : TUNNEL;

@@ -12,7 +12,6 @@
 #define STRANGERS_MAX 16
 #define STATE_LISTEN 0x0a
 
-static const struct address localhost = ADDRESS_V4(127, 0, 0, 1);
 static ino_t servers[SERVERS_MAX];
 static size_t noted;
 
@@ -27,10 +26,8 @@ int loopback_socket(int family, int flags)
 
 bool loopback_is_address(const struct address *address)
 {
-	static const struct address any_v6, any_v4 = ADDRESS_V4(0, 0, 0, 0), v6 = { { [15] = 1 } };
-
 	return (address_is_v4(address) && address->bytes[12] == 127) ||
-	       address_equal(address, &v6) || address_equal(address, &any_v4) ||
+	       address_equal(address, &localhost_v6) || address_equal(address, &any_v4) ||
 	       address_equal(address, &any_v6);
 }
 
@@ -88,15 +85,14 @@ bool loopback_owns_port(uint16_t port)
 
 int loopback_open_door(int family, union socket_address *address, socklen_t *size)
 {
-	static const struct address v6 = { { [15] = 1 } };
 	auto_close int door = socket_serve(loopback_socket(family, SOCK_NONBLOCK),
-	                                   family == AF_INET ? &localhost : &v6, 0);
+	                                   family == AF_INET ? &localhost_v4 : &localhost_v6, 0);
 
 	/* Containers often have IPv6 sockets and no IPv6 address. */
 	if (door < 0 && family == AF_INET6) {
 		struct sockaddr_in6 mapped = { AF_INET6 };
 
-		memcpy(&mapped.sin6_addr, localhost.bytes, sizeof(localhost.bytes));
+		memcpy(&mapped.sin6_addr, localhost_v4.bytes, sizeof(localhost_v4.bytes));
 		door = loopback_socket(family, SOCK_NONBLOCK);
 		if (door < 0 || bind(door, (struct sockaddr *)&mapped, sizeof(mapped)) < 0 ||
 		    listen(door, STRANGERS_MAX) < 0)

@@ -10,13 +10,12 @@ static order_fn *deliver;
 
 bool listen_on_loopback(uint16_t port, struct order *order)
 {
-	static const struct address v4 = ADDRESS_V4(127, 0, 0, 1), v6 = { { [15] = 1 } };
 	const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
 
-	order->fds[0] = socket_serve(socket(AF_INET, type, 0), &v4, port);
+	order->fds[0] = socket_serve(socket(AF_INET, type, 0), &localhost_v4, port);
 	if (order->fds[0] < 0)
 		return false;
-	order->fds[1] = socket_serve(socket(AF_INET6, type, 0), &v6, port);
+	order->fds[1] = socket_serve(socket(AF_INET6, type, 0), &localhost_v6, port);
 	order->count = order->fds[1] < 0 ? 1 : 2;
 	return order->fds[1] >= 0 || errno != EADDRINUSE;
 }

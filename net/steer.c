@@ -27,7 +27,6 @@ void steer_note(const struct order *order)
 /* For both families, if the kernel has both. */
 static int listen_everywhere(uint16_t port, bool transparent)
 {
-	static const struct address any_v6, any_v4 = ADDRESS_V4(0, 0, 0, 0);
 	int fd = inside_socket(AF_INET6, SOCK_STREAM, 0), on = 1;
 	bool v6 = fd >= 0;
 

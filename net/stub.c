@@ -80,7 +80,7 @@ static size_t answer(const uint8_t *message, size_t len, uint8_t reply[DNS_REPLY
 
 	bool wants_address = query.type == DNS_A || query.type == DNS_AAAA;
 	if (streq(query.name, "localhost") || has_suffix(query.name, ".localhost")) {
-		address_parse(query.type == DNS_A ? "127.0.0.1" : "::1", &address);
+		address = query.type == DNS_A ? localhost_v4 : localhost_v6;
 		return dns_reply(&query, DNS_OK, wants_address ? &address : NULL, reply);
 	}
 	memcpy(to.host, query.name, sizeof(to.host));

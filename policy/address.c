@@ -12,6 +12,9 @@
 		{ { __VA_ARGS__ } }, bits                                                          \
 	}
 
+const struct address localhost_v4 = ADDRESS_V4(127, 0, 0, 1), localhost_v6 = { { [15] = 1 } };
+const struct address any_v4 = ADDRESS_V4(0, 0, 0, 0), any_v6 = { { 0 } };
+
 static const struct range all_v4 = V4(0, 0, 0, 0, 0);
 static const struct range nat64 = V6(96, 0x00, 0x64, 0xff, 0x9b);
 static const struct range six_to_four = V6(16, 0x20, 0x02);

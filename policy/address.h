@@ -18,6 +18,8 @@ struct address {
 	}
 #define ADDRESS_V4_BITS 96
 
+extern const struct address localhost_v4, localhost_v6, any_v4, any_v6;
+
 struct range {
 	struct address first;
 	unsigned bits; /* of the 128 */

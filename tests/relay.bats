@@ -176,6 +176,11 @@ for ends in False, True:
 	never_heard proxy b.test
 }
 
+@test "a proxy's interim responses are passed over" {
+	run -0 sbx --allow a.test:22 --set net.upstream=http://127.0.0.1:7009 -- python3 talk.py a.test 22
+	[[ $output == $'220 the server speaks first\r' ]]
+}
+
 @test "an address is checked before it goes to the proxy, as it is without one" {
 	start_proxy 3130
 	export HTTPS_PROXY=http://user:hunter2-x@127.0.0.1:3130

@@ -50,6 +50,13 @@ async def greet(reader, writer):
     await echo(reader, writer)
 
 
+async def chatty_proxy(reader, writer):
+    """Sends interim responses before it opens a tunnel, and is itself the server at the other end."""
+    await reader.readuntil(b"\r\n\r\n")
+    writer.write(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 200 OK\r\n\r\n")
+    await greet(reader, writer)
+
+
 async def digest(reader, writer):
     """Starts late and reads to the end, then answers on the half that is still open."""
     await asyncio.sleep(0.3)
@@ -192,7 +199,7 @@ async def main():
         for host, port, handler, context in [
             (None, 7001, echo, None), (None, 7002, greet, None), (None, 7003, digest, None),
             (None, 7004, half_close, None), (None, 7005, reset, None), (None, 7006, gather, None),
-            ("0.0.0.0", 7007, greet, None), ("::", 7008, greet, None),
+            ("0.0.0.0", 7007, greet, None), ("::", 7008, greet, None), (None, 7009, chatty_proxy, None),
             (None, 8080, web, None), (None, 8443, web, tls), (None, 8444, web, choosy),
         ]
     ]
