@@ -1,7 +1,7 @@
 /* The real values of the secrets, as the gateway holds them. */
 #pragma once
 
-#include "net/vet.h"
+#include "net/credential.h"
 
 enum keyring_state {
 	KEYS_READY,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "net/http.h"
-#include "net/scrub.h"
 #include "policy/judge.h"
 
 /* Where a request is going. */
@@ -21,6 +20,3 @@ const char *request_path(const struct http_head *head);
  */
 struct ruling vet_request(const struct vetting *vetting, struct http_head *head,
                           uint32_t *stand_ins);
-/* Put a secret's real value into a vetted request, and tell the scrubber how it was spelt. */
-void swap_in_secret(const struct secret *secret, const char *value, struct http_head *head,
-                    struct scrubber *scrubber);

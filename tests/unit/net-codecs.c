@@ -102,6 +102,26 @@ static void hellos(void)
 	CHECK(HELLO(NAME("a.te\0t")) == PARSE_BAD && HELLO(NAME("a.tes")) == PARSE_BAD);
 }
 
+static void a_retry_and_what_may_follow_it(void)
+{
+	char answer[] = "\x16\3\3\0\x58\2\0\0\x54\3\3"
+			"\xcf\x21\xad\x74\xe5\x9a\x61\x11\xbe\x1d\x8c\x02\x1e\x65\xb8\x91"
+			"\xc2\xa2\x11\x16\x7a\xbb\x8c\x5e\x07\x9e\x09\xe2\xc8\xa8\x33\x9c";
+	size_t len = sizeof(answer) - 1;
+	bool retry;
+
+	for (size_t cut = 0; cut < len; cut++)
+		CHECK(hello_parse_answer(answer, cut, &retry) == PARSE_MORE && !retry);
+	CHECK(hello_parse_answer(answer, len, &retry) == PARSE_DONE && retry);
+	answer[len - 1]++;
+	CHECK(hello_parse_answer(answer, len, &retry) == PARSE_DONE && !retry);
+	CHECK(hello_parse_answer("\x15", 1, &retry) == PARSE_DONE && !retry);
+	CHECK(hello_interlude("\x14\3\3\0\1\1", 6) == 6 &&
+	      hello_interlude("\x17\3\3\1\0", 5) == 261);
+	CHECK(hello_interlude("\x17\3", 2) > 2 && !hello_interlude("", 0));
+	CHECK(!hello_interlude("\x16\3\3\0\1\1", 6) && !hello_interlude("\x80\3\3\0\1\1", 6));
+}
+
 static enum parse request(const char *first, const char *rest)
 {
 	auto_free char *text = xasprintf("%s\r\n%s\r\n\r\n", first, rest);
@@ -333,6 +353,7 @@ int main(void)
 	RUN(lax_request_lines_are_http);
 	RUN(what_could_become_a_request_at_the_limit_is_http);
 	RUN(hellos);
+	RUN(a_retry_and_what_may_follow_it);
 	RUN(ambiguous_requests_are_refused);
 	RUN(responses_are_framed);
 	RUN(untidy_responses_are_tidied);
