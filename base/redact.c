@@ -129,3 +129,13 @@ char *redact(const char *text, const strings *known)
 	buf_puts(&copy.out, copy.done);
 	return buf_take(&copy.out);
 }
+
+static bool announces_secret(const char *word)
+{
+	return word[0] == '-' && !strpbrk(word, "= ") && name_suggests_secret(word, strlen(word));
+}
+
+char *redact_argument(char *const *argv, char *const *word, const strings *known)
+{
+	return word > argv && announces_secret(word[-1]) ? xstrdup(REDACTED) : redact(*word, known);
+}

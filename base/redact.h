@@ -12,3 +12,5 @@ bool name_suggests_secret(const char *name, size_t len);
  * name that suggests a secret. The caller frees it.
  */
 char *redact(const char *text, const strings *known);
+/* The same for one word of a command, which the word before may name as a secret. */
+char *redact_argument(char *const *argv, char *const *word, const strings *known);

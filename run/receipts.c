@@ -67,18 +67,6 @@ static strings known_secrets(const struct policy *policy)
 	return known;
 }
 
-static json_t *redacted(const char *text, const strings *known)
-{
-	auto_free char *clean = redact(text, known);
-
-	return json_text(clean);
-}
-
-static bool announces_secret(const char *word)
-{
-	return word[0] == '-' && !strpbrk(word, "= ") && name_suggests_secret(word, strlen(word));
-}
-
 static json_t *describe_command(char **argv, const strings *known)
 {
 	json_t *words = json_array();
@@ -90,9 +78,9 @@ static json_t *describe_command(char **argv, const strings *known)
 			json_array_append_new(words, json_string("..."));
 			break;
 		}
-		json_array_append_new(words, word > argv && announces_secret(word[-1])
-		                                     ? json_string(REDACTED)
-		                                     : redacted(*word, known));
+
+		auto_free char *clean = redact_argument(argv, word, known);
+		json_array_append_new(words, json_text(clean));
 	}
 	return words;
 }

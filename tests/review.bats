@@ -191,6 +191,13 @@ load review/helpers
 	no_reviews
 }
 
+@test "a review keeps its command without credentials" {
+	sbx --review -q -- sh -c 'touch new' --token fake-one https://me:fake-two@example.test/
+	run -0 sbx review list
+	says "sh -c 'touch new' --token '***'"
+	run -1 grep -r fake- "$HOME/.local/state/sbx/reviews"
+}
+
 @test "chosen paths are shown, applied and discarded alone" {
 	mkdir -p gone/deep renewed src
 	echo old | tee gone/a gone/deep/b gone/deep/c renewed/a renewed/b >src/a

@@ -4,6 +4,7 @@
 
 #include "base/err.h"
 #include "base/escape.h"
+#include "base/redact.h"
 #include "base/remove.h"
 #include "work/review.h"
 #include "work/review/protect.h"
@@ -102,8 +103,9 @@ static char *describe_command(char **argv)
 {
 	struct buf text = { 0 };
 
-	for (; *argv && text.len < COMMAND_SHOWN_MAX; argv++) {
-		auto_free char *word = shell_quote(*argv);
+	for (char **at = argv; *at && text.len < COMMAND_SHOWN_MAX; at++) {
+		auto_free char *clean = redact_argument(argv, at, &(strings){ 0 });
+		auto_free char *word = shell_quote(clean);
 
 		buf_printf(&text, "%s%.*s", text.len ? " " : "", COMMAND_SHOWN_MAX, word);
 	}
