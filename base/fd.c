@@ -9,9 +9,25 @@
 
 int file_trouble;
 
+/* These say what is at a path, or that its folder or its server is out of reach. */
+static bool is_about_path(int error)
+{
+	return error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP ||
+	       error == ENAMETOOLONG || error == EXDEV || error == ENXIO || error == EBADF ||
+	       error == ESTALE || error == ENOTCONN;
+}
+
 bool note_trouble(bool failed)
 {
-	if (failed && (errno == EIO || errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+	if (failed && errno && !is_about_path(errno))
+		file_trouble = errno;
+	return failed;
+}
+
+/* For a call on an open file, which has no excuse. */
+static bool note_any_trouble(bool failed)
+{
+	if (failed && errno)
 		file_trouble = errno;
 	return failed;
 }
@@ -53,7 +69,8 @@ int open_beneath(int dir, const char *path, int flags, mode_t mode)
 
 	if (fd < 0 && errno == ENOSYS)
 		fd = open_by_walking(dir, path, flags, mode);
-	note_trouble(fd < 0);
+	/* Whoever writes hears of a failure, and never takes it for a missing file. */
+	note_trouble(fd < 0 && (flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT));
 	return fd;
 }
 
@@ -81,7 +98,7 @@ DIR *list_beneath(int dir, const char *path)
 	auto_close int fd = open_beneath(dir, path, O_RDONLY | O_DIRECTORY, 0);
 	DIR *list = fd < 0 ? NULL : fdopendir(fd);
 
-	if (!note_trouble(!list))
+	if (fd >= 0 && !note_any_trouble(!list))
 		take_fd(&fd);
 	return list;
 }
@@ -96,7 +113,7 @@ struct dirent *next_entry(DIR *dir)
 		errno = 0;
 		entry = readdir(dir);
 	} while (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")));
-	note_trouble(!entry);
+	note_any_trouble(!entry);
 	return entry;
 }
 
@@ -122,8 +139,9 @@ bool read_all(int fd, size_t limit, struct buf *out)
 
 		if (got < 0 && errno == EINTR)
 			continue;
+		note_any_trouble(got < 0 && errno != EBADF && errno != EAGAIN);
 		if (got <= 0)
-			return !note_trouble(got < 0);
+			return got == 0;
 		total += (size_t)got;
 		if (total > limit) {
 			errno = EFBIG;
@@ -138,7 +156,7 @@ bool read_file(int dir, const char *path, size_t limit, struct buf *out)
 	auto_close int fd = open_beneath(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 	struct stat st;
 
-	if (fd < 0 || note_trouble(fstat(fd, &st) < 0))
+	if (fd < 0 || note_any_trouble(fstat(fd, &st) < 0))
 		return false;
 	if (!S_ISREG(st.st_mode)) {
 		errno = S_ISDIR(st.st_mode) ? EISDIR : EINVAL;

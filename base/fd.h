@@ -6,9 +6,8 @@
 #include "base/mem.h"
 
 /*
- * Callers often take a failure to mean that a file is not there. When it means that the system is
- * in trouble instead (EIO, ENOMEM, no descriptors), the error is kept here, so that set-up can
- * stop.
+ * Callers often take a failure to mean that a file is not there. When it says nothing about the
+ * file (EIO, ENOMEM, a filter's EPERM), the error is kept here, so that set-up can stop.
  */
 extern int file_trouble;
 /* Keep errno in file_trouble if `failed` and it is such an error. Returns `failed`. */

@@ -72,7 +72,9 @@ static bool pin(const struct site *site, const struct mount *mount, size_t index
 		auto_close int cover =
 			tree_clone(AT_FDCWD, dir >= 0 ? ASSEMBLY "/workshop" : "/dev/null", 0);
 
-		if (!tree_attach(cover, copy, path) && errno != ENOENT)
+		/* One that has gone since the plan was made needs no pin. */
+		if (!tree_attach(cover, copy, path) &&
+		    (errno != ENOENT || faccessat(copy, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0))
 			return false;
 	}
 	return true;

@@ -1,6 +1,7 @@
 /* The supervisor: to the caller, it stops, continues and dies just as the command does. */
 #include <poll.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/err.h"
@@ -193,6 +194,9 @@ void supervise(struct launch *launch)
 		loop_step();
 	loop_unwatch(launch->channel);
 	loop_unwatch(self.signals);
+	/* If the channel failed, init is still waiting for it. */
+	if (!launch->exited)
+		shutdown(launch->channel, SHUT_RDWR);
 
 	if (!launch->lingers || !launch->exited)
 		TEMP_FAILURE_RETRY(wait4(run->init, &status, 0, &run->usage));

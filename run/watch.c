@@ -32,8 +32,13 @@ bool watch_once(const char *dir, int events, loop_fn *fn)
 
 	run_on_signal(WATCH_SIGNAL, on_event);
 	run_on_signal(SIGIO, on_event);
-	if (fd < 0 || fcntl(fd, F_SETSIG, WATCH_SIGNAL) < 0 || fcntl(fd, F_NOTIFY, events) < 0)
+	if (fd < 0)
 		return false;
+	/* Whatever the cause, the caller must not take the folder to be absent. */
+	if (fcntl(fd, F_SETSIG, WATCH_SIGNAL) < 0 || fcntl(fd, F_NOTIFY, events) < 0) {
+		errno = EOPNOTSUPP;
+		return false;
+	}
 	vec_push(&watches, (struct watch){ take_fd(&fd), fn });
 	return true;
 }
