@@ -1,12 +1,17 @@
 /* A plan without mounts. Runs in the supervisor and in init; distrusts what is in the stores. */
 #include "fs/flat.h"
 
+#include <sys/file.h>
+
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/remove.h"
 #include "confine/landlock.h"
 
 #define OWN_FILES "/run/sbx/"
+#define PRIVATE_PREFIX "sbx-run."
+#define PRIVATE_PATTERN PRIVATE_PREFIX "XXXXXX"
 
 static bool is_store(const struct mount *mount)
 {
@@ -165,17 +170,60 @@ static void point_environment(struct policy *policy, const char *private_dir)
 		policy_set_env(policy, "HOME", home);
 }
 
+/* A run that was killed before its keeper began, or after it ended, has left its folder unlocked.
+ */
+static void remove_abandoned(const char *parent)
+{
+	auto_dir DIR *dir = list_beneath(AT_FDCWD, parent);
+	struct stat st;
+
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		auto_close int fd =
+			skip_prefix(entry->d_name, PRIVATE_PREFIX) &&
+					strlen(entry->d_name) == strlen(PRIVATE_PATTERN)
+				? open_beneath(dirfd(dir), entry->d_name, O_RDONLY | O_DIRECTORY, 0)
+				: -1;
+
+		if (fd >= 0 && fstat(fd, &st) == 0 && st.st_uid == geteuid() &&
+		    flock(fd, LOCK_EX | LOCK_NB) == 0)
+			remove_tree(dirfd(dir), entry->d_name);
+	}
+}
+
+/* A new folder, locked until the supervisor exits; or NULL. Until then another run may remove it.
+ */
+static char *make_locked(const char *parent)
+{
+	for (;;) {
+		auto_free char *path = path_join(parent, PRIVATE_PATTERN);
+
+		if (!mkdtemp(path))
+			return NULL;
+
+		auto_close int fd = open_beneath(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+		if (fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH) < 0)
+			return NULL;
+		if (fd >= 0 && path_exists(path, NULL)) {
+			take_fd(&fd);
+			return xstrdup(path);
+		}
+	}
+}
+
 char *flat_build(struct policy *policy, const struct fs_plan *plan)
 {
 	const char *tmp = getenv("TMPDIR");
-	auto_free char *pattern = path_join(
-		policy->sandbox.inner && tmp && tmp[0] == '/' ? tmp : "/tmp", "sbx-XXXXXX");
-	char *private_dir = mkdtemp(pattern) ? path_real(pattern) : NULL;
+	auto_free char *parent =
+		path_real(policy->sandbox.inner && tmp && tmp[0] == '/' ? tmp : "/tmp");
+
+	remove_abandoned(parent);
+
+	char *private_dir = make_locked(parent);
 	auto_close int top = private_dir ? open_beneath(AT_FDCWD, private_dir, O_PATH, 0) : -1;
 	auto_close int home = top < 0 ? -1 : mkdirs_beneath(top, home_real() + 1, 0700);
 
 	if (home < 0 || (mkdirat(top, "tmp", 0700) < 0 && errno != EEXIST))
-		die_errno("cannot make the temporary directory '%s'", pattern);
+		die_errno("cannot make a temporary directory in '%s'", parent);
 	vec_each(mount, &plan->mounts)
 		if (!mount->in_host &&
 		    (path_below(home_real(), mount->path) || skip_prefix(mount->path, OWN_FILES)))
