@@ -32,8 +32,11 @@ bool order_receive(int channel, struct order *order, char text[SECRET_MAX + 1])
 	errno = 0;
 
 	ssize_t got = recv_fds(channel, &packet, sizeof(*order) + SECRET_MAX, fds, &count);
-	if (got < (ssize_t)sizeof(*order))
+	if (got < (ssize_t)sizeof(*order)) {
+		for (size_t i = 0; i < ORDER_FDS_MAX; i++)
+			close_fd(&fds[i]);
 		return false;
+	}
 	*order = packet.order;
 	order->count = count;
 	memcpy(order->fds, fds, sizeof(fds));

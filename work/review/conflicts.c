@@ -58,9 +58,10 @@ static void put_base(struct buf *out, const struct base *base)
 {
 	const struct side *side = &base->side;
 
-	buf_printf(out, "%d %u %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s",
+	buf_printf(out, "%d %u %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64,
 	           base->clashed, side->mode, (int64_t)side->links, (int64_t)side->inode,
-	           side->size, side->mtime, side->ctime, base->digest.hex);
+	           side->size, side->mtime, side->ctime);
+	put_word(out, base->digest.hex);
 	put_word(out, base->path);
 	buf_putc(out, '\n');
 }
