@@ -98,6 +98,29 @@ static int make_directory(const struct site *site, mode_t mode, uint64_t attribu
 	return clone_at(site->workshop, name, attributes);
 }
 
+/* A copy in the workshop is covered, which makes the folder a mount point and keeps its number. */
+bool mount_pin(const struct site *site, const char *path)
+{
+	static VEC(struct stat) pinned;
+	auto_close int dir = open_beneath(site->root, path + 1, O_PATH | O_DIRECTORY, 0);
+	struct stat st;
+
+	if (dir < 0 || fstat(dir, &st) < 0)
+		return false;
+	vec_each(known, &pinned)
+		if (known->st_dev == st.st_dev && known->st_ino == st.st_ino)
+			return true;
+
+	auto_close int copy = clone_at(dir, "", 0);
+	auto_close int cover = make_directory(site, 0, 0);
+	const char *name = fresh_name();
+	if (copy < 0 || cover < 0 || mkdirat(site->workshop, name, 0700) < 0 ||
+	    !tree_attach(copy, site->workshop, name) || !tree_attach(cover, site->workshop, name))
+		return false;
+	vec_push(&pinned, st);
+	return true;
+}
+
 /* Init is a copy of the supervisor, so the address names the same file in both. */
 static int write_bytes(const struct site *site, const struct buf *bytes)
 {

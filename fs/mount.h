@@ -19,6 +19,8 @@ bool tree_seal(int dir, const char *path);
 
 /* Returns the mounted tree, or -1. A private folder that `leads_on` is left writable. */
 int mount_apply(const struct site *site, const struct mount *mount);
+/* Keep the folder at `path` inside from being renamed there, unless an earlier call has. */
+bool mount_pin(const struct site *site, const char *path);
 /* Whether something is mounted at `path` inside. Needs no capability. */
 bool mount_is_at(const struct site *site, const char *path);
 /* Fill the files that were mounted while their rules' `bytes` were empty. Needs no capability. */

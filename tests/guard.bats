@@ -64,6 +64,24 @@ covered() {
 	done
 }
 
+@test "a folder that is left closed hides nothing" {
+	local mode
+	for mode in 0 400; do
+		run -0 sbx -c "mkdir v h; echo evil | tee v/tasks.json >h/pre-commit; chmod $mode v; chmod 400 h
+			mv v .vscode; mv h .husky"
+		chmod 755 .vscode .husky || true
+		[[ ! -e .vscode/tasks.json && ! -e .husky/pre-commit ]]
+		says "quarantined '.vscode/tasks.json'"
+		((EUID == 0)) || says "'.vscode' was left closed"
+		rm -rf .vscode .husky
+	done
+	run -0 sbx -c 'mkdir -p m/sub; echo ref: >m/sub/HEAD; printf "[core]\npager = evil\n" >m/sub/config
+		chmod 300 m; mv m .git/modules'
+	says "quarantined '.git/modules/sub/config'"
+	run -0 sbx -c 'mkdir other; chmod 0 other'
+	[ "$(stat -c %a other)" = 0 ]
+}
+
 @test "restore loses nothing, and asks which run when there are several" {
 	sbx --name first -c 'echo first >.envrc'
 	sbx -c 'echo two >.envrc'
@@ -182,6 +200,19 @@ covered() {
 	says Outside
 	[ "$(cat .envrc)" = new ]
 	run -1 grep evil .git/config
+}
+
+@test "folders that the host makes anew above a hidden file cannot be moved either" {
+	mkdir -p config/prod
+	echo fake-secret >config/prod/key
+	start_paused --hide config/prod/key 'pause; mv config/prod config/x; mv config x; mv file config/prod'
+	rm -r config
+	mkdir -p config/prod
+	echo fake-secret >config/prod/key
+	eventually sh -c 'sbx log --json | grep -q "\"hidden\""'
+	resume
+	[[ $status == 0 && -e config/prod/key && -e config/prod/file ]]
+	[ "$(grep -c busy <<<"$output")" = 2 ]
 }
 
 @test "an editor that renames the old file away is followed" {

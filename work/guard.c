@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "base/namespace.h"
 #include "base/receipt.h"
+#include "base/stamp.h"
 #include "fs/mount.h"
 #include "work/guard/internal.h"
 
@@ -105,6 +106,45 @@ static void on_change(UNUSED void *data)
 	loop_timer(self.next_sweep - now, sweep, NULL);
 }
 
+/* What the command left in a closed folder would run once the user had opened it. */
+static void open_up(const char *path)
+{
+	auto_free char *parent = path_parent(path);
+	const mode_t needed = S_IRUSR | S_IXUSR;
+	struct stat st;
+
+	if (lstat(path, &st) < 0 && errno == EACCES)
+		open_up(parent);
+
+	auto_close int fd = open_beneath(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+	struct verdict verdict = view_decide(self.guard.view, path);
+	if (!verdict.base || verdict.base->rule->kind != PATH_WRITE || fd < 0 ||
+	    fstat(fd, &st) < 0 || (st.st_mode & needed) == needed ||
+	    nanoseconds(st.st_ctim) < self.guard.start)
+		return;
+
+	auto_free char *held = xasprintf("/proc/self/fd/%d", fd);
+	auto_free char *name = guard_name(&self.guard, path);
+	if (chmod(held, (st.st_mode & ALLPERMS) | needed) == 0)
+		guard_tell("opened", path,
+		           "'%s' was left closed, so sbx gave you back access to it, to check it",
+		           name);
+}
+
+/* By way of ".", since a folder that can be read and not searched is closed too. */
+static bool enter_folder(const char *path, int events)
+{
+	auto_free char *inside = xasprintf("%s/.", path);
+
+	if (!self.guard.ending)
+		return watch_once(inside, events, on_change);
+	if (access(inside, R_OK) < 0 && errno == EACCES)
+		open_up(path);
+
+	auto_close int fd = open_beneath(AT_FDCWD, inside, O_PATH | O_DIRECTORY, 0);
+	return fd >= 0;
+}
+
 static const struct folder *visit_folder(const char *path, int events)
 {
 	vec_each(known, &self.folders)
@@ -112,9 +152,7 @@ static const struct folder *visit_folder(const char *path, int events)
 		    (!known->events || (known->events & events) == events))
 			return known;
 
-	auto_close int fd =
-		self.guard.ending ? open_beneath(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0) : -1;
-	bool open = self.guard.ending ? fd >= 0 : watch_once(path, events, on_change);
+	bool open = enter_folder(path, events);
 	bool absent = !open && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP);
 	struct folder folder = { .events = absent ? 0 : events,
 		                 .is_link = !open && errno == ELOOP };
@@ -151,11 +189,24 @@ static bool watch_parents(const struct item *item)
 	return true;
 }
 
-static int mount_inside(void *mount)
+/* The folders above it may be new too, and moving one would carry it away from its rule. */
+static int mount_inside(void *data)
 {
-	auto_close int tree = mount_apply(&self.guard.run->site, mount);
+	const struct site *site = &self.guard.run->site;
+	const struct item *item = data;
+	const char *path = item->mount.path;
+	auto_close int tree = mount_apply(site, &item->mount);
 
-	return tree < 0 ? -1 : 0;
+	if (tree < 0)
+		return -1;
+	for (const char *end = path + strlen(item->base);
+	     !item->unwritable && (end = strchr(end + 1, '/'));) {
+		auto_free char *dir = xstrndup(path, (size_t)(end - path));
+
+		if (!mount_pin(site, dir) && errno != ENOENT)
+			return -1;
+	}
+	return 0;
 }
 
 static void mount_again(struct item *item, mode_t mode)
@@ -165,7 +216,7 @@ static void mount_again(struct item *item, mode_t mode)
 	auto_free char *name = guard_name(guard, mount->path);
 
 	mount->mode = mode;
-	if (!guard->ending && namespace_visit(guard->run->mounts, mount_inside, mount) < 0) {
+	if (!guard->ending && namespace_visit(guard->run->mounts, mount_inside, item) < 0) {
 		if (errno != ENOENT)
 			guard_fail(guard, "restore the protection of", mount->path);
 		return;
