@@ -98,6 +98,9 @@ secret() {
 		run -1 sbx -q --write ~ --set 'fs.unhide=~' -c "mkdir -p ~/$dir; touch ~/$dir/config.ini"
 		says 'Permission denied'
 		[ ! -e ~/$dir/config.ini ]
+		secret ~/$dir/record
+		run -1 sbx -q --write ~ --set 'fs.unhide=~' --read ~/$dir/record cat ~/$dir/record
+		never_says fake-secret
 	done
 }
 
@@ -120,7 +123,7 @@ secret() {
 	touch "$OUTSIDE/a/b/fixed"
 	local grant=(--write "$OUTSIDE") limits=(--hide "$OUTSIDE/a/b/key" --protect "$OUTSIDE/a/b/fixed")
 	local script="cd $OUTSIDE; touch a/b/free || exit 9
-		cat a/b/key || ln a/b/key k || echo x >a/b/fixed || rm a/b/fixed || mv a/b c || mv a c"
+		cat a/b/key || ln a/b/key k || mv a/b/key k || echo x >a/b/fixed || rm a/b/fixed || mv a/b c || mv a c"
 	run -1 sbx "${grant[@]}" "${limits[@]}" -c "$script"
 	never_says fake-secret
 	run -1 sbx "${limits[@]}" "${grant[@]}" -c "$script"
