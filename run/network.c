@@ -272,7 +272,8 @@ static void ready(struct run *run)
 		return;
 	for (const struct buf *const *file = finish_trust(); *file; file++)
 		if (!mount_fill(&run->site, *file))
-			die_errno("cannot write the sandbox's list of certificate authorities");
+			die("cannot write the sandbox's list of certificate authorities: %s%s",
+			    strerror(errno), errno == ENOSPC ? "; raise limits.tmp-size" : "");
 }
 
 static void command(struct run *run)

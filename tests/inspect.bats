@@ -140,6 +140,9 @@ c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(\"$url\", context=c).r
 	echo damaged >"$OUTSIDE/lib/libssl.so.3"
 	LD_LIBRARY_PATH=$OUTSIDE/lib run -125 sbx --allow https://a.test -- touch ran
 	says "URL rules and secrets need OpenSSL 3"
+	head -c 300K /dev/zero | tr '\0' A | sed 's/.*/-----BEGIN CERTIFICATE-----&-----END CERTIFICATE-----/' >large.pem
+	run -125 sbx --allow https://a.test --set net.ca=large.pem --set limits.tmp-size=256K -- touch ran
+	says "raise limits.tmp-size"
 	[[ ! -e ran ]]
 	LD_LIBRARY_PATH=$OUTSIDE/lib run -0 sbx --allow a.test -- true
 }
