@@ -192,7 +192,7 @@ static void order(char *text, size_t len)
 	auto_buf struct buf bytes = expand(text, len);
 	auto_free char *received = xcalloc(SECRET_MAX + 1, 1);
 	int ends[2], passed[ORDER_FDS_MAX] = { STDERR_FILENO, STDERR_FILENO, STDERR_FILENO };
-	size_t count = bytes.len < sizeof(struct order) ? 0 : len % (ORDER_FDS_MAX + 1);
+	size_t count = len % (ORDER_FDS_MAX + 1);
 	struct order got;
 
 	if (!len)
@@ -209,6 +209,7 @@ static void order(char *text, size_t len)
 	} else {
 		REQUIRE(!fits);
 	}
+	REQUIRE(fcntl(ends[1] + 1, F_GETFD) != FD_CLOEXEC);
 	close(ends[0]);
 	close(ends[1]);
 }
