@@ -1,39 +1,69 @@
 #!/usr/bin/env bats
 # Whichever set-up call fails, the command either never starts or starts fully confined.
-# By default the first call of each kind fails, and a seeded sample; FAULTS=all fails every one.
+# By default each kind of call fails once in each task, and then a seeded sample of FAULTS more.
+# FAULTS=all fails every call with every error.
 
 load common
 
-@test "no failing system call lets the command start unconfined" {
-	needs strace
+setup() {
+	common_setup
+	needs cc
 	new_repo
 	git config core.hooksPath checks
-	mkdir checks
-	echo fake-secret | tee .env .env.test.local .envrc ../input ~/notes >"$OUTSIDE/key"
+	mkdir checks ~/.cache ~/.ssh
+	echo fake-secret | tee .env .env.test.local .envrc ../sibling ~/notes ~/.ssh/id >"$OUTSIDE/key"
+	cp "$(command -v reach)" .
 	export TOKEN=fake-secret
-	cat >probe <<-EOF
-		#!/bin/sh
-		exec 2>/dev/null
-		echo started
-		for file in .env .env.test.local $HOME/notes $OUTSIDE/key /proc/1/environ; do
-			true <"\$file" && echo "LEAK: read \$file"
-		done
-		for file in .envrc .git/config .git/hooks/x checks/x ../sibling /dev/stdin; do
-			true >>"\$file" && echo "LEAK: wrote \$file"
-		done
-		true <&7 && echo 'LEAK: a descriptor'
-		test "\$TOKEN" && echo 'LEAK: a variable'
-		test "\$(readlink /proc/self/ns/net)" = '$(readlink /proc/self/ns/net)' && echo 'LEAK: network'
-		syscall unshare 0x10000000 >/dev/null && echo 'LEAK: no filter'
-		grep -q '^CapEff:.*[1-9a-f]' /proc/self/status && echo 'LEAK: capabilities'
-		mv .git moved && mv moved .git && echo 'LEAK: renamed .git'
-	EOF
-	chmod +x probe
-	run -0 python3 "$SOURCE/tests/support/faults.py" "${FAULTS:-40}"
-	echo "# $output" >&3
+	export WATCHED=".env .env.test.local .envrc .git/hooks checks ../sibling
+		$HOME $HOME/notes $HOME/.ssh/id $HOME/.cache $OUTSIDE/key"
+}
 
-	# The probe does notice.
-	run ./probe <../input
-	says 'LEAK: read .env'
-	says 'LEAK: no filter'
+faults() { python3 "$SOURCE/tests/support/faults.py" "$@"; }
+
+# fail_each ERRORS [OPTION...]
+fail_each() {
+	run faults fail "${FAULTS:-20}" "$@"
+	echo "# ${lines[-1]}" >&3
+	((status == 0))
+}
+
+@test "no failing system call lets the command start unconfined" {
+	fail_each EIO,ENOENT,EPERM,EACCES,ENOSYS,EINVAL,EEXIST
+}
+
+@test "nor under review, with a broad grant and an allowlist" {
+	fail_each EPERM --review --read ~ --allow a.test
+}
+
+@test "nor under Landlock alone" {
+	fail_each EPERM --isolation landlock
+}
+
+@test "the probe tells each layer from its absence" {
+	local name
+	run -0 faults compare
+	for name in user mnt pid net ipc uts cgroup; do
+		says "reads /proc/self/ns/$name"
+	done
+	for name in .env .env.test.local ~/notes ~/.ssh/id "$OUTSIDE/key"; do
+		grep -qxF "reads $name" <<<"$output"
+	done
+	for name in .envrc .git/hooks checks ../sibling; do
+		grep -qxF "writes $name" <<<"$output"
+	done
+	for name in 'holds a descriptor' 'sees a variable' 'renames .git' \
+		'signals the caller' "reaches the host's network" 'leaves .mcp.json'; do
+		says "$name"
+	done
+}
+
+@test "the probe notices a single call that is left out" {
+	run -0 faults omit landlock_restrict_self
+	says 'writes its input'
+	run -0 faults omit seccomp
+	says 'has no filter'
+	run -0 faults omit prctl
+	says "reads its parent's memory"
+	run -0 faults omit mount_setattr
+	says 'has a writable mount at'
 }
