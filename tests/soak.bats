@@ -3,24 +3,28 @@
 
 load common
 
+soak() { python3 "$SOURCE/tests/support/soak.py" "$1"; }
+
+# Each run may leave its receipt.
+look() {
+	find "$BATS_TEST_TMPDIR" | grep -v '/receipts/[0-9a-f]*\.jsonl$' | sort
+	# Under Landlock alone the private folder is in /tmp, and has the way to the home in it.
+	compgen -G "/tmp/sbx-run.*/${BATS_TEST_TMPDIR#/}" || true
+	cat /proc/self/mountinfo
+}
+
 @test "random kills leave no process, mount, descriptor or stray file" {
+	local before
+	export TMPDIR=$BATS_TEST_TMPDIR/tmp
+	mkdir "$TMPDIR"
 	new_repo
 	echo fake-secret >.env
-	sbx true
-	look() { find "$WORK" | sort && cat /proc/self/mountinfo; }
-	local before
+	soak 0
 	before=$(look)
-	run -0 python3 -c '
-import os, random, subprocess, sys, time
-random.seed(os.environ["SEED"])
-for _ in range(int(sys.argv[1])):
-    run = subprocess.Popen(["sbx", "-q", "-c", "sleep 3174 & touch /tmp/x ~/.x"], stdout=subprocess.PIPE, start_new_session=True)
-    time.sleep(random.uniform(0, 0.012))
-    random.choice([os.kill, os.killpg])(run.pid, random.choice([9, 9, 15, 2, 0]))
-    run.communicate(timeout=60)  # the pipe closes' "${SOAK:-200}"
-	run -1 pgrep -u "$(id -u)" -f '^sleep 3174'
-	[ "$(look)" = "$before" ]
-	# The next run collects what the killed ones could not remove.
-	sbx true
-	[ -z "$(find ~/.local/state/sbx/guard -type f)" ]
+	run -0 soak "${SOAK:-300}"
+	echo "# $output" >&3
+	diff <(grep "^$WORK" <<<"$before") <(look | grep "^$WORK")
+	# In sbx's own folders, the next run collects what a killed one could not remove.
+	soak 0
+	diff <(echo "$before") <(look)
 }
