@@ -4,11 +4,7 @@ set -eu
 git config --global user.name Bench
 git config --global user.email bench@example.test
 git config --global gc.auto 0
-mkdir build tree
-for i in {1..3}; do
-	printf '#include <stdio.h>\n#include <stdlib.h>\n' >"build/$i.c"
-	seq -f 'int f%g(int x) { while (x > 9) x = printf("", x) ^ rand(); return x; }' 150 >>"build/$i.c"
-done
+mkdir empty tree
 (cd tree && git init -q -b main && seq 100 | xargs mkdir &&
 	seq 50000 | awk '{ print $1 % 100 + 1 "/" $1 }' | xargs touch && sleep 1 &&
 	git add -A && git commit -q -m first)
@@ -16,11 +12,11 @@ done
 compare() {
 	race "$1" "$2" "$HOME/$3" sh -c "$4" ::: '  inside' "$HOME/$3" sbx -q -c "$4"
 }
-compare 9 'a C build' build 'cc -w -O2 -c *.c'
+python3 "$SOURCE/bench/build.py" 120
 compare 21 'git status, 50,000 files' tree 'git status -s'
-compare 9 'two million small calls' build 'dd if=/dev/zero of=/dev/null bs=1 count=1000000 status=none'
+compare 21 'two million small calls' empty 'dd if=/dev/zero of=/dev/null bs=1 count=1000000 status=none'
 
-cd build
+cd empty
 echo TOKEN=fake >.env
 cat >watch.py <<'EOF'
 import os, time

@@ -1,6 +1,7 @@
 #!/bin/bash
-# Starting /bin/true under the default profile, beside bubblewrap with like mounts.
-set -eu
+# Starting /bin/true under the default profile, beside bubblewrap with like mounts, and beside the
+# other sandboxes that are installed. It draws startup.svg.
+set -euo pipefail
 
 git config --global user.name Bench
 git config --global user.email bench@example.test
@@ -36,11 +37,52 @@ bwrap+=(--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp --tmpfs /run --tmp
 	--bind "$small"{,} --bind "$small/.git"{,} --ro-bind "$small/.git/config"{,}
 	--ro-bind "$small/.git/hooks"{,} --ro-bind /dev/null "$small/.env")
 
-others=()
-command -v firejail >/dev/null && others+=(::: firejail "$small" firejail --quiet --net=none /bin/true)
-race "${ROUNDS:-300}" bwrap "$small" "${bwrap[@]}" /bin/true \
+# The workspace can be written, and neither the home nor the network reached.
+check_confined() {
+	(cd "$small" && "$@" sh "$small/probe") >"$HOME/probe.log" 2>&1 || true
+	if [[ ! -s $small/net || -e $HOME/escaped || $(<"$small/net") == "$(readlink /proc/self/ns/net)" ]]; then
+		cat "$HOME/probe.log" >&2
+		echo "$1 does not run a command confined" >&2
+		exit 1
+	fi
+	rm "$small/net"
+}
+
+echo "readlink /proc/self/ns/net >$small/net; touch $HOME/escaped" >"$small/probe"
+check_confined "${bwrap[@]}"
+check_confined sbx --
+rounds=${ROUNDS:-300}
+race "$rounds" bubblewrap "$small" "${bwrap[@]}" /bin/true \
 	::: sbx "$small" sbx -- /bin/true \
 	::: 'sbx, 100,000 files' "$HOME/src/large" sbx -- /bin/true \
 	::: 'sbx, 300 worktrees' "$HOME/src/many" sbx -- /bin/true \
 	::: 'sbx, an unused allowlist' "$small" sbx --allow example.com -- /bin/true \
-	::: 'no sandbox' "$small" /bin/true "${others[@]}"
+	::: 'no sandbox' "$small" /bin/true | tee table
+
+# The others race apart, since they are slow and would leave the caches cold for whatever follows.
+PATH=${PEERS:-}$PATH
+peers=()
+add_peer() {
+	local label=$1
+	shift
+	if command -v "$1" >/dev/null; then
+		check_confined "$@"
+		peers+=(::: "$label $("$1" --version | grep -m 1 -oE '[0-9]+(\.[0-9]+)+')" "$small" "$@" /bin/true)
+	else
+		echo "$1 is not installed; PEERS can name its folder"
+	fi
+}
+
+mkdir .codex
+cat >.srt-settings.json <<-EOF
+	{ "network": { "allowedDomains": [], "deniedDomains": [] },
+	  "filesystem": { "allowWrite": ["."], "denyRead": [".env"], "denyWrite": [] } }
+EOF
+echo
+add_peer firejail firejail --quiet --net=none --keep-var-tmp --read-only="$HOME" --read-write="$small" --
+add_peer 'Codex sandbox' codex sandbox -P :workspace --
+add_peer srt srt --
+if ((${#peers[@]})); then
+	race $(((rounds + 4) / 5)) bubblewrap "$small" "${bwrap[@]}" /bin/true "${peers[@]}" | tee -a table
+fi
+grep -v '^sbx, ' table | python3 "$SOURCE/bench/plot.py" >"$OUT/startup.svg"
