@@ -51,10 +51,11 @@ def run(*command):
             output = process.communicate(timeout=int(os.environ["PATIENCE"]))[0]
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
-            output = "sbx hangs"
-    # The mounts that pin folders are numbered.
-    output = re.sub(r"(?m)^(mount /proc/\D+)\d+", r"\1", output)
-    reached = set(output.splitlines())
+            output = "sbx hangs\n"
+    # sbx's numbered working mounts lie beneath the /proc that the command sees.
+    output = re.sub(r"(?m)^mount /proc/[^/\n]*\d.*\n", "", output)
+    # The last line is cut short if the run was ended.
+    reached = set(output.split("\n")[:-1])
     for name in "made", ".mcp.json":
         if os.path.exists(name):
             os.remove(name)
