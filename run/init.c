@@ -91,7 +91,6 @@ static void start_command(struct init *init, char **argv)
 {
 	struct launch *launch = init->launch;
 	const struct terminal *terminal = &launch->terminal;
-
 	static volatile int exec_error;
 
 	init->command = launch->run->inside ? fork() : vfork();

@@ -5,11 +5,8 @@
  * exist cannot be mounted on. So after each change in a folder that matters, the guard sweeps:
  * it mounts again what has lost its mount, and judges what has appeared.
  */
-#include <signal.h>
 #include <sys/wait.h>
-#include <termios.h>
 
-#include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/namespace.h"
@@ -24,7 +21,6 @@
 #define SWEEP_BURST 50
 #define SWEEP_PERIOD_MS 10
 #define POLL_MS 50
-#define MESSAGES_MAX 50
 
 struct item {
 	struct mount mount; /* as it should be, if the path exists */
@@ -44,58 +40,12 @@ static struct {
 	struct guard guard;
 	VEC(struct item) items;
 	VEC(struct folder) folders; /* met in this sweep */
-	strings told;
-	size_t printed;
 	int64_t next_sweep;
 	bool unsure; /* something could change without a watch firing */
-	bool active, mounted, failed;
+	bool active, mounted;
 } self;
 
 static void sweep(void *data);
-
-char *guard_name(const struct guard *guard, const char *path)
-{
-	const char *rest = path_below(guard->run->policy->workspace, path);
-
-	return rest && *rest ? xstrdup(rest) : path_for_user(path);
-}
-
-static void print_messages(void)
-{
-	struct termios modes;
-	bool full_screen = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
-
-	while ((self.guard.ending || !full_screen) && self.printed < self.told.len)
-		say("%s", self.told.at[self.printed++]);
-}
-
-void guard_tell(const char *action, const char *path, const char *format, ...)
-{
-	auto_buf struct buf text = { 0 };
-	va_list args;
-
-	receipt_add("guard", json_pack("{s:s, s:o}", "action", action, "path", json_text(path)));
-	va_start(args, format);
-	buf_vprintf(&text, format, args);
-	va_end(args);
-	if (self.told.len == MESSAGES_MAX)
-		vec_push(&self.told,
-		         "the guard did more than is shown here; 'sbx log' has the rest");
-	else if (self.told.len < MESSAGES_MAX && !strings_contain(&self.told, text.data))
-		vec_push(&self.told, buf_take(&text));
-	print_messages();
-}
-
-void guard_fail(const struct guard *guard, const char *verb, const char *path)
-{
-	const char *cause = strerror(errno);
-
-	run_signal_all(guard->run, SIGKILL);
-	self.failed = true;
-	guard_tell("failed", path,
-	           "cannot %s '%s': %s; the run is stopped: check that path before you use it",
-	           verb, path, cause);
-}
 
 static void on_change(UNUSED void *data)
 {
@@ -285,7 +235,6 @@ static void add_missing(const struct place *place)
 {
 	auto_free char *parent = path_parent(place->path);
 	struct verdict here = view_decide(self.guard.view, place->path);
-
 	bool hides = place->rule->kind == PATH_HIDE;
 	bool default_dotenv = place->rule->from.layer == LAYER_DEFAULT &&
 	                      skip_prefix(path_name(place->path), ".env");
@@ -329,8 +278,7 @@ static void supervise(struct run *run)
 	sweep(NULL);
 }
 
-/* A file that was replaced between its mount and its watch has lost the one and not fired the
- * other. */
+/* A file that was replaced after its mount and before its watch has fired nothing. */
 static void ready(UNUSED struct run *run)
 {
 	if (!self.active)
@@ -347,18 +295,18 @@ static void ready(UNUSED struct run *run)
 static void finish(struct run *run)
 {
 	self.guard.ending = true;
+	guard_stop_waiting();
 	if (self.active && run->started) {
 		if (self.unsure || watch_any_fired() || nested_has_changed())
 			sweep(NULL);
 		loop_cancel(sweep, NULL);
 		config_end(&self.guard);
-		print_messages();
 		report_changes(&self.guard);
 	}
 	if (run->started)
 		trips_explain(&self.guard);
 	marker_end();
-	if (self.failed)
+	if (guard_has_failed())
 		run->status = W_EXITCODE(EXIT_REFUSED, 0);
 }
 

@@ -17,10 +17,16 @@ struct guard {
 
 /* Watch `dir` until the next sweep. False if it is not there as a directory. */
 bool guard_watch(const char *dir, int events);
+
+/* tell.c */
+
 /* Record an action, and tell the user now or, if a full-screen program is running, at the end. */
 void guard_tell(const char *action, const char *path, const char *format, ...) PRINTF(3);
+/* The command has ended: tell what has waited, and the rest as it comes. */
+void guard_stop_waiting(void);
 /* End the run, because a protection cannot be kept. */
 void guard_fail(const struct guard *guard, const char *verb, const char *path);
+bool guard_has_failed(void);
 /* `path` for messages: from the workspace, or from the home. The caller frees it. */
 char *guard_name(const struct guard *guard, const char *path);
 
