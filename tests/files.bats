@@ -410,7 +410,8 @@ socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace("@", "\0"))' "$1")
 @test "start-up does the same work however large the tree and however many worktrees" {
 	needs strace
 	# Only up to the command: the closing report searches for as long as the run has paid for.
-	calls() { strace -f -e trace=%file,getdents64 sbx /bin/true 2>&1 | sed '/execve("\/bin\/true/q' | grep -c -v 'resumed>'; }
+	# An ordinary user's tracer cannot read the command's name, so it is the second to be executed.
+	calls() { strace -f -e trace=%file,getdents64 sbx /bin/true 2>&1 | sed '1d; /execve(/q' | grep -c -v 'resumed>'; }
 	grow() {
 		seq -f "d$1/%g" "$1" | xargs mkdir -p
 		seq -f "d$1/%g/file" "$1" | xargs touch
