@@ -1,6 +1,6 @@
 /*
  * Without a PID namespace, nothing ends a run's processes by itself. The keeper does: it is init's
- * parent and adopts every orphan, stays outside the Landlock domain and in a process group of its
+ * parent and adopts every orphan, stays outside the Landlock domain and in a session of its
  * own, and so outlives a `kill -9` of sbx or of the whole job.
  */
 #include <poll.h>
@@ -101,7 +101,11 @@ void keeper_start(struct launch *launch, pid_t supervisor)
 		die_errno("cannot start the sandbox");
 	if (init == 0)
 		return;
-	setpgid(0, 0);
+	/*
+	 * A group of its own would not do. Init's exit would then count as orphaning the caller's
+	 * group, and the kernel would hang up on it if a member was stopped.
+	 */
+	setsid();
 	close_others(NULL, 0);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);

@@ -124,6 +124,15 @@ for kill in os.kill, os.killpg:
 	run -1 pgrep -u "$(id -u)" -f '^sleep 3173'
 }
 
+@test "the end of a run does not hang up on a script that has a stopped child" {
+	# shellcheck disable=SC2016
+	run -0 setsid -w sh -c 'sleep 60 & kill -STOP $!
+		until grep -q "^State:.T" /proc/$!/status; do sleep 0.01; done
+		sbx -q --isolation landlock true
+		grep State /proc/$!/status; kill -9 $!'
+	says stopped
+}
+
 @test "timeouts, signals and exit statuses work" {
 	run -124 flat --timeout 1s sleep 60
 	run -143 flat -c 'kill $$'
