@@ -24,8 +24,8 @@ SBX_CFLAGS = $(WARNINGS) $(if $(WERROR),-Werror) -fPIE -fstack-protector-strong 
 	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) \
 	$(CFLAGS)
 SBX_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
-# The small libraries are linked in if the host has their archives, since loading them is a
-# fifteenth of a start. STATIC=0 or 1 decides. glibc never is: it loads the host's name services.
+# The small libraries are linked in if the host has their archives, since loading them slows
+# every start. STATIC=0 or 1 decides. glibc never is: it loads the host's name services.
 ARCHIVES := $(filter-out -lpthread -lm -ldl,$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)))
 MISSING_ARCHIVES = $(filter-out /%,$(foreach name,$(patsubst -l%,lib%.a,$(filter -l%,$(ARCHIVES))),\
 	$(shell $(CC) -print-file-name=$(name))))

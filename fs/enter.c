@@ -116,18 +116,18 @@ static void make_link(int dir, const struct link *link)
 
 static void make_links(const struct site *site, const struct fs_plan *plan)
 {
-	auto_free char *open = NULL;
+	auto_free char *held = NULL; /* the path of `dir` */
 	auto_close int dir = -1;
 
 	vec_each(link, &plan->links) {
 		char *parent = path_parent(link->path);
 
-		if (!open || !streq(open, parent)) {
+		if (!held || !streq(held, parent)) {
 			close_fd(&dir);
 			dir = mkdirs_beneath(site->root, parent + 1, 0755);
 		}
-		free(open);
-		open = parent;
+		free(held);
+		held = parent;
 		make_link(dir, link);
 	}
 }

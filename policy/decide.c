@@ -137,11 +137,12 @@ struct verdict view_decide(const struct view *view, const char *path)
 
 	consult(view, find_place(view, path), &found);
 
-	struct restriction hide = found.hide, protect = found.protect;
-	struct verdict verdict = { .base = found.base };
-	verdict.hide = hide.firm ? hide.firm : hide.fallback;
-	verdict.protect = protect.firm ? protect.firm : protect.fallback;
-	verdict.by = verdict.base;
+	struct verdict verdict = {
+		.base = found.base,
+		.by = found.base,
+		.hide = found.hide.firm ? found.hide.firm : found.hide.fallback,
+		.protect = found.protect.firm ? found.protect.firm : found.protect.fallback,
+	};
 	if (!verdict.base)
 		return verdict;
 
@@ -153,7 +154,7 @@ struct verdict view_decide(const struct view *view, const char *path)
 		return verdict;
 	/* A default never breaks a socket or device: think of ~/.ssh/agent, or .env -> /dev/null.
 	 */
-	if (files ? verdict.hide != NULL : verdict.host && hide.firm) {
+	if (files ? verdict.hide != NULL : verdict.host && found.hide.firm) {
 		verdict.access = ACCESS_HIDDEN;
 		verdict.by = verdict.hide;
 	} else if (files && verdict.protect && verdict.access == ACCESS_WRITE &&
