@@ -5,7 +5,7 @@
 #include "work/clean.h"
 
 #include "base/err.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cmd/runs.h"
 #include "run/monitor/control.h"
 

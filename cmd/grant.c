@@ -1,6 +1,6 @@
 /* sbx grant: widen one live run's allowlist for a while. */
 #include "base/err.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cmd/runs.h"
 
 static int grant_main(struct invocation *invocation)

@@ -1,7 +1,7 @@
 /* sbx list: the live runs, or all that are on record. */
 #include "base/dirs.h"
 #include "base/err.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cmd/runs.h"
 
 #define COMMAND_SHOWN_MAX 60

@@ -3,7 +3,7 @@
 
 #include "base/err.h"
 #include "base/escape.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cmd/runs.h"
 
 char *command_text(const json_t *start)

@@ -2,7 +2,7 @@
 #include "cmd/runs.h"
 
 #include "base/err.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "policy/fs/implied.h"
 #include "run/monitor/control.h"
 

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-#include "base/redact.h"
+#include "base/text/redact.h"
 #include "git/keys.h"
 
 #define REFUSAL                                                                                    \

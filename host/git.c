@@ -11,7 +11,7 @@
 #include "base/path.h"
 #include "base/path_search.h"
 #include "base/spawn.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "confine/landlock.h"
 #include "git/keys.h"
 

@@ -1,7 +1,7 @@
 /* The upstream proxy, from the profile or the usual variables. */
 #include "net/upstream.h"
 
-#include "base/base64.h"
+#include "base/text/base64.h"
 
 #define HTTP_VARIABLES "http_proxy", "HTTP_PROXY"
 #define HTTPS_VARIABLES "https_proxy", "HTTPS_PROXY"

@@ -6,8 +6,8 @@
 
 #include <ctype.h>
 
-#include "base/credential.h"
 #include "base/strmap.h"
+#include "base/text/credential.h"
 #include "policy/dotenv/read.h"
 #include "policy/dotenv/shapes.h"
 #include "policy/toolconfig/filter.h"

@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-#include "base/credential.h"
 #include "base/dirs.h"
+#include "base/text/credential.h"
 #include "policy.h"
 #include "policy/env_memory.h"
 #include "policy/profile/expand.h"

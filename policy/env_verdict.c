@@ -1,7 +1,7 @@
 /* Why a variable comes in or stays out. The verdict itself is env_get()'s, as in a run. */
 #include "policy/env_verdict.h"
 
-#include "base/credential.h"
+#include "base/text/credential.h"
 
 static char *cite(const char *text, const struct origin *from)
 {

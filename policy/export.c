@@ -10,7 +10,7 @@
 
 #include "base/dirs.h"
 #include "base/fd.h"
-#include "policy/fs/drafts.h"
+#include "policy/fs/find/drafts.h"
 
 #define HEADER "sbx policy 1"
 #define RECORD_FIELDS 5

@@ -1,7 +1,7 @@
 /* The [limits] section. Pure. */
 #include "policy/limits.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "policy.h"
 
 /* The kernel has no more process ids than this. */

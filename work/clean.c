@@ -9,7 +9,7 @@
 #include "base/err.h"
 #include "base/file_time.h"
 #include "base/remove.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "fs/store.h"
 #include "policy/fs/keys.h"
 #include "policy/profile/catalog.h"

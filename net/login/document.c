@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 #include <time.h>
 
-#include "base/base64.h"
 #include "base/digest.h"
+#include "base/text/base64.h"
 #include "policy/toolconfig/filter.h"
 
 /* Far beyond any real expiry, and small enough to add to. */

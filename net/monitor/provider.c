@@ -5,8 +5,8 @@
  */
 #include "net/monitor/provider.h"
 
-#include "base/credential.h"
 #include "base/err.h"
+#include "base/text/credential.h"
 #include "host/command.h"
 #include "net/monitor/provider_advice.h"
 #include "net/monitor/provider_secrets.h"

@@ -3,8 +3,8 @@
 
 #include <endian.h>
 
-#include "base/base64.h"
 #include "base/cursor.h"
+#include "base/text/base64.h"
 
 #define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define PEM_END "-----END CERTIFICATE-----"

@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-#include "base/base64.h"
 #include "base/escape.h"
+#include "base/text/base64.h"
 #include "net/wire/request_names.h"
 #include "net/wire/sigv4.h"
 

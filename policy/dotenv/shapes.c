@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-#include "base/credential.h"
+#include "base/text/credential.h"
 #include "policy/dotenv/read.h"
 #include "policy/toolconfig/filter.h"
 

@@ -6,7 +6,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
-#include "policy/fs/dead_mounts.h"
+#include "policy/fs/find/dead_mounts.h"
 #include "policy/fs/links.h"
 #include "policy/git/rules.h"
 #include "policy/toolconfig.h"

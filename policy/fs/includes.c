@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/fd.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "policy/fs/writable.h"
 
 #define SIZE_MAX_BYTES (1 << 20)

@@ -1,8 +1,8 @@
 /* The [fs] section. Pure. */
 #include "policy/fs/keys.h"
 
-#include "base/base64.h"
 #include "base/digest.h"
+#include "base/text/base64.h"
 #include "policy.h"
 
 static const char *const workspace_modes[] = { "write", "review", "read", "none", NULL };

@@ -9,7 +9,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
-#include "policy/fs/dead_mounts.h"
+#include "policy/fs/find/dead_mounts.h"
 #include "policy/fs/why.h"
 #include "policy/fs/writable.h"
 

@@ -15,7 +15,7 @@
 #include "base/fd.h"
 #include "base/file_time.h"
 #include "policy.h"
-#include "policy/fs/skips.h"
+#include "policy/fs/find/skips.h"
 
 char *overlays_pool(const struct policy *policy)
 {

@@ -5,7 +5,7 @@
 #include "policy/fs/script.h"
 
 #include "base/fd.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "policy.h"
 
 #define LINE_MAX_BYTES 256 /* as in the kernel */

@@ -26,7 +26,7 @@ struct resolved_rule {
 	const char *copy, *obstacle;
 };
 
-/* A hidden file, present or not, in a folder that the sandbox sees. See policy/fs/drafts.h. */
+/* A hidden file, present or not, in a folder that the sandbox sees. See policy/fs/find/drafts.h. */
 struct hidden_file {
 	const char *dir, *path;
 	const struct path_rule *rule;

@@ -6,7 +6,7 @@
 
 #include "base/dirs.h"
 #include "base/fd.h"
-#include "policy/fs/drafts.h"
+#include "policy/fs/find/drafts.h"
 #include "policy/fs/guarded.h"
 #include "policy/fs/masked.h"
 

@@ -6,7 +6,7 @@
 #include "base/dirs.h"
 #include "base/fd.h"
 #include "base/path_search.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "policy/fs/links.h"
 
 #define LINKS_MAX 40 /* as in the kernel */

@@ -7,7 +7,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "git/keys.h"
 #include "policy/git/rules.h"
 

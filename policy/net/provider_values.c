@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-#include "base/credential.h"
-#include "base/redact.h"
+#include "base/text/credential.h"
+#include "base/text/redact.h"
 #include "policy.h"
 
 #define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 #define NAME_COMPARED_MAX 40
 

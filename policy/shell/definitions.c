@@ -11,9 +11,9 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "base/credential.h"
-#include "base/redact.h"
 #include "base/strmap.h"
+#include "base/text/credential.h"
+#include "base/text/redact.h"
 #include "policy/env.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"

@@ -10,7 +10,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
-#include "policy/toolconfig/tree_copy.h"
+#include "policy/toolconfig/tree/copy.h"
 
 #define REASON "your settings, less credentials"
 #define NAMED_MAX 256

@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "base/credential.h"
-#include "base/redact.h"
+#include "base/text/credential.h"
+#include "base/text/redact.h"
 
 #define CUT_PATH "/removed/"
 #define PATTERN_MAX 256

@@ -7,7 +7,7 @@
 #include "base/dirs.h"
 #include "base/escape.h"
 #include "base/fd.h"
-#include "base/redact.h"
+#include "base/text/redact.h"
 #include "git/credentials.h"
 
 static bool is_taken_back(const struct policy *policy, const struct path_rule *hide)

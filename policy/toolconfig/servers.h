@@ -1,7 +1,7 @@
 /* The hosts and secrets of the servers that the user's settings name. */
 #pragma once
 
-#include "policy/toolconfig/tree_filter.h"
+#include "policy/toolconfig/tree/filter.h"
 
 /* Each returns NULL, or why the setting will not work inside, with the fix. The caller frees it. */
 char *server_allow(struct policy *policy, const char *address, bool foreign);

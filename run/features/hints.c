@@ -7,7 +7,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "fs/mount.h"
 #include "net/monitor/advice.h"
 #include "policy/fs/why.h"

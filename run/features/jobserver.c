@@ -4,7 +4,7 @@
  */
 #include <ctype.h>
 
-#include "base/credential.h"
+#include "base/text/credential.h"
 #include "run/features.h"
 
 /* What follows the last option that names the jobserver, or NULL. The caller frees it. */

@@ -12,8 +12,8 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "fs/store.h"
-#include "policy/toolconfig/merge_record.h"
-#include "policy/toolconfig/tree_copy.h"
+#include "policy/toolconfig/tree/copy.h"
+#include "policy/toolconfig/tree/merge_record.h"
 #include "run/features.h"
 
 /* How much larger than the host's copy a state's file may be. */

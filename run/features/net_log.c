@@ -4,7 +4,7 @@
  */
 #include "base/err.h"
 #include "base/loop.h"
-#include "base/redact.h"
+#include "base/text/redact.h"
 #include "run/features.h"
 #include "run/features/network.h"
 #include "run/monitor/control.h"

@@ -4,7 +4,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/loop.h"
-#include "base/redact.h"
+#include "base/text/redact.h"
 #include "confine/landlock.h"
 #include "run/features.h"
 #include "run/monitor/output_file.h"

@@ -4,8 +4,8 @@
 #include "base/fd.h"
 #include "fs/pool.h"
 #include "fs/store.h"
-#include "policy/fs/skips.h"
-#include "policy/fs/untracked.h"
+#include "policy/fs/find/skips.h"
+#include "policy/fs/find/untracked.h"
 #include "run/features.h"
 
 /* Under a broad grant, a sandbox could otherwise make sbx's directories and fill them. */

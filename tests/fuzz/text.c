@@ -1,16 +1,16 @@
 /* The small pure codecs, each against its inverse or against a plainer way to the same answer. */
 #include <ctype.h>
 
-#include "base/base64.h"
-#include "base/credential.h"
 #include "base/escape.h"
 #include "base/json.h"
 #include "base/path.h"
-#include "base/redact.h"
-#include "base/units.h"
+#include "base/text/base64.h"
+#include "base/text/credential.h"
+#include "base/text/redact.h"
+#include "base/text/units.h"
 #include "net/wire/cert_formats.h"
 #include "net/wire/scrub.h"
-#include "policy/fs/skips.h"
+#include "policy/fs/find/skips.h"
 #include "policy/git/needs.h"
 #include "policy/shell/definitions.h"
 #include "run/features/agent/conversations.h"

@@ -5,7 +5,7 @@
 #include "policy/toolconfig/filter.h"
 #include "policy/toolconfig/harmless.h"
 #include "policy/toolconfig/imports.h"
-#include "policy/toolconfig/tree_filter.h"
+#include "policy/toolconfig/tree/filter.h"
 #include "tests/fuzz/fuzz.h"
 
 #define KEYS "registry @*:registry index-url r.*.index m.url"

@@ -1,5 +1,5 @@
 /* Telling a credential from an ordinary value. */
-#include "base/credential.h"
+#include "base/text/credential.h"
 
 #include "base/mem.h"
 #include "tests/unit/check.h"

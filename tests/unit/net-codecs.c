@@ -1,5 +1,5 @@
 /* What the gateway parses and rewrites: first bytes, TLS hellos, HTTP, Base64 and scrubbing. */
-#include "base/base64.h"
+#include "base/text/base64.h"
 #include "net/upstream.h"
 #include "net/wire/cert_formats.h"
 #include "net/wire/http1.h"

@@ -1,5 +1,5 @@
 /* Keeping credentials out of receipts. */
-#include "base/redact.h"
+#include "base/text/redact.h"
 
 #include "tests/unit/check.h"
 

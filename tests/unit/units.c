@@ -1,5 +1,5 @@
 /* Sizes and durations. */
-#include "base/units.h"
+#include "base/text/units.h"
 
 #include "tests/unit/check.h"
 

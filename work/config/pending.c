@@ -10,7 +10,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "git/credentials.h"
 #include "git/keys.h"
 #include "state/receipt_write.h"

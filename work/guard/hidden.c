@@ -7,7 +7,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "fs/mount.h"
-#include "policy/fs/drafts.h"
+#include "policy/fs/find/drafts.h"
 #include "work/guard/internal.h"
 
 #define DRAFTS_MAX 1024

@@ -1,11 +1,11 @@
 /* From refusals to profile lines. Runs outside; a hostile program chose what to be refused. */
 #include <ctype.h>
 
-#include "base/credential.h"
 #include "base/dirs.h"
 #include "base/escape.h"
 #include "base/fd.h"
-#include "base/redact.h"
+#include "base/text/credential.h"
+#include "base/text/redact.h"
 #include "policy/toolconfig/filter.h"
 #include "work/learn/feature.h"
 

@@ -3,9 +3,9 @@
 
 #include "base/err.h"
 #include "base/escape.h"
-#include "base/redact.h"
 #include "base/remove.h"
 #include "base/spawn.h"
+#include "base/text/redact.h"
 #include "work/review.h"
 #include "work/review/git/history.h"
 #include "work/review/git/moves.h"

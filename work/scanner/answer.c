@@ -4,7 +4,7 @@
  */
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/words.h"
+#include "base/text/words.h"
 #include "git/gitlinks.h"
 #include "git/tips.h"
 #include "policy/toolconfig/harmless.h"

@@ -5,7 +5,7 @@
 #include <sha2.h>
 
 #include "base/dirs.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "work/worktree/internal.h"
 
 #define POINTER_START "version https://git-lfs.github.com/spec/v1\noid sha256:"

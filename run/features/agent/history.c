@@ -9,9 +9,9 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "base/file_time.h"
-#include "base/redact.h"
 #include "base/remove.h"
 #include "base/spawn.h"
+#include "base/text/redact.h"
 #include "run/features.h"
 #include "run/features/agent/conversations.h"
 

@@ -1,7 +1,7 @@
 /* What the policy says of a name in a guarded folder. Runs in the monitor. */
 #include <fnmatch.h>
 
-#include "policy/fs/drafts.h"
+#include "policy/fs/find/drafts.h"
 #include "policy/fs/fold.h"
 #include "policy/fs/guarded.h"
 #include "work/guard/copies/internal.h"

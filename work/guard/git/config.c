@@ -7,6 +7,7 @@
  * A git that writes the copy just then may have read the host's file, or a part of each. So a
  * change from such a moment never removes or alters one of the host's keys.
  */
+#include "work/config.h"
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
@@ -16,9 +17,8 @@
 #include "git/credentials.h"
 #include "git/keys.h"
 #include "policy/git/rules.h"
-#include "work/config.h"
+#include "work/guard/git/writeback.h"
 #include "work/guard/internal.h"
-#include "work/guard/writeback.h"
 
 #define TELL_DELAY_MS 1000
 #define LOOK_PERIOD_MS 10

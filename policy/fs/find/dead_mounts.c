@@ -2,7 +2,7 @@
  * Finding dead mounts on PATH. Runs outside. A call that waits for such a mount ends only when its
  * process is killed, so a child makes the calls, and only for folders on another file system.
  */
-#include "policy/fs/dead_mounts.h"
+#include "policy/fs/find/dead_mounts.h"
 
 #include <linux/openat2.h>
 #include <poll.h>

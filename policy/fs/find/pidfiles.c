@@ -3,7 +3,7 @@
  * Searching the workspace, or all of /proc, would take longer than the rest of a start. So this
  * looks only where such files usually are, and where the kernel says that a database is running.
  */
-#include "policy/fs/pidfiles.h"
+#include "policy/fs/find/pidfiles.h"
 
 #include "base/fd.h"
 #include "policy.h"

@@ -1,7 +1,7 @@
 /* The formats with a setting to a line. Pure; any line may hold a credential. */
 #include <ctype.h>
 
-#include "base/redact.h"
+#include "base/text/redact.h"
 #include "policy/toolconfig/filter.h"
 
 struct line {

@@ -6,7 +6,7 @@
  * R and a rule starts a search; S is a change time and a path; F a path that was found; and T ends
  * the search with its time and its counts of names and of logins.
  */
-#include "policy/fs/skips.h"
+#include "policy/fs/find/skips.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -14,12 +14,12 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "base/base64.h"
 #include "base/digest.h"
 #include "base/dirs.h"
 #include "base/fd.h"
 #include "base/file_time.h"
 #include "base/path.h"
+#include "base/text/base64.h"
 #include "policy/fs/glob.h"
 
 #define HEADER "sbx-skips 1\n"

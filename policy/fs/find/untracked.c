@@ -11,7 +11,7 @@
  * folder has "D", its change time in hexadecimal, a space and its path; then "d" and the name of
  * each subfolder, "f" and the name of each matching file, and "g" if it has a .git.
  */
-#include "policy/fs/untracked.h"
+#include "policy/fs/find/untracked.h"
 
 #include <time.h>
 

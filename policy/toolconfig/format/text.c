@@ -5,7 +5,7 @@
  */
 #include <ctype.h>
 
-#include "base/credential.h"
+#include "base/text/credential.h"
 #include "policy/toolconfig/filter.h"
 
 #define QUOTES "\"'`"

@@ -2,7 +2,7 @@
  * The record of a merge: a header, three digests of 64 characters with a newline each, and the
  * filter's output. A digest that is not known is all dashes. Runs outside.
  */
-#include "policy/toolconfig/merge_record.h"
+#include "policy/toolconfig/tree/merge_record.h"
 
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
 /* Sizes and durations. Pure. */
-#include "base/units.h"
+#include "base/text/units.h"
 
 #include <ctype.h>
 

@@ -1,5 +1,5 @@
 /* Base64. Pure. */
-#include "base/base64.h"
+#include "base/text/base64.h"
 
 static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 

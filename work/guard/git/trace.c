@@ -1,5 +1,5 @@
 /* Having git keep a trace, and finding it afterwards. Runs in the monitor. */
-#include "work/guard/git_trace.h"
+#include "work/guard/git/trace.h"
 
 #include "base/fd.h"
 

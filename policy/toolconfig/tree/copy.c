@@ -3,7 +3,7 @@
  * credential reaches the heap that init inherits; only the filtered text and the findings come
  * back.
  */
-#include "policy/toolconfig/tree_copy.h"
+#include "policy/toolconfig/tree/copy.h"
 
 #include <sys/mman.h>
 #include <time.h>
@@ -14,9 +14,9 @@
 #include "base/file_time.h"
 #include "base/spawn.h"
 #include "policy/net/provider_values.h"
-#include "policy/toolconfig/merge_record.h"
 #include "policy/toolconfig/scripts.h"
 #include "policy/toolconfig/servers.h"
+#include "policy/toolconfig/tree/merge_record.h"
 
 /* A smaller file is filtered at each start. A newer one could change again and keep its times. */
 #define CACHED_SIZE_MIN (128 << 10)

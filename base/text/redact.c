@@ -1,7 +1,7 @@
 /*
  * Keeping credentials out of what is stored. Pure; it would rather hide too much than too little.
  */
-#include "base/redact.h"
+#include "base/text/redact.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
 /* Telling a credential from an ordinary value. Pure; takes time in proportion to the text. */
-#include "base/credential.h"
+#include "base/text/credential.h"
 
 #include <ctype.h>
 
-#include "base/redact.h"
+#include "base/text/redact.h"
 
 #define DIGITS "0123456789"
 #define WORD_ENDS " \t\r\n\"'"

@@ -1,7 +1,7 @@
 /* Git settings and hooks that work outside and not inside. */
 #pragma once
 
-#include "work/guard/git_trace.h"
+#include "work/guard/git/trace.h"
 
 /*
  * Before the sandbox starts: make git fail where it would go on without a filter. Returns whether

@@ -1,5 +1,5 @@
 /* Reading words that are quoted as for the shell. Pure; distrusts the text. */
-#include "base/words.h"
+#include "base/text/words.h"
 
 char *shell_word(const char **text, const char *ends)
 {

@@ -3,7 +3,7 @@
  * a hook whose link dangles, an include that is not there, a filter that fails. Runs in the
  * monitor; distrusts the repository's config and git's trace.
  */
-#include "work/guard/git_gaps.h"
+#include "work/guard/git/gaps.h"
 
 #include "base/dirs.h"
 #include "base/err.h"

@@ -5,10 +5,10 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
-#include "base/words.h"
-#include "policy/fs/drafts.h"
+#include "base/text/words.h"
+#include "policy/fs/find/drafts.h"
 #include "work/config.h"
-#include "work/guard/git_gaps.h"
+#include "work/guard/git/gaps.h"
 #include "work/guard/internal.h"
 #include "work/quarantine.h"
 

@@ -1,5 +1,5 @@
 /* Writing harmless git settings back to the host. Runs in the monitor; distrusts the settings. */
-#include "work/guard/writeback.h"
+#include "work/guard/git/writeback.h"
 
 #include "git/keys.h"
 #include "work/guard/internal.h"

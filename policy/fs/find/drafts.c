@@ -1,5 +1,5 @@
 /* Finding the drafts of hidden files. Runs outside, and distrusts the names in each folder. */
-#include "policy/fs/drafts.h"
+#include "policy/fs/find/drafts.h"
 
 #include <fnmatch.h>
 

@@ -2,12 +2,12 @@
  * Judging each setting of a tree. Runs in a short-lived child, outside, since any value may be a
  * credential. It looks at no file: its parent acts on the findings.
  */
-#include "policy/toolconfig/tree_filter.h"
+#include "policy/toolconfig/tree/filter.h"
 
 #include <ctype.h>
 
-#include "base/credential.h"
-#include "base/redact.h"
+#include "base/text/credential.h"
+#include "base/text/redact.h"
 #include "policy/net/provider_values.h"
 
 #define LEFT_OUT "the profile leaves it out"
