@@ -180,12 +180,6 @@ bool read_file(int dir, const char *path, size_t limit, struct buf *out)
 	return read_all(fd, limit, out);
 }
 
-const char *read_record(int dir, const char *path, const char *header, size_t limit,
-                        struct buf *out)
-{
-	return read_file(dir, path, limit, out) ? skip_prefix(buf_str(out), header) : NULL;
-}
-
 char *unique_name(const char *name, const char *suffix)
 {
 	const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;

@@ -49,9 +49,6 @@ bool write_all(int fd, const void *bytes, size_t len);
 bool read_all(int fd, size_t limit, struct buf *out);
 /* Append a regular file, following no symlink. Other kinds give EISDIR or EINVAL at once. */
 bool read_file(int dir, const char *path, size_t limit, struct buf *out);
-/* Read a file of sbx's own into an empty `out`. Returns what follows its `header`, or NULL. */
-const char *read_record(int dir, const char *path, const char *header, size_t limit,
-                        struct buf *out);
 /* Replace `name` in `dir` in one step, so that a reader sees the old content or the new. */
 bool replace_file(int dir, const char *name, const void *bytes, size_t len, mode_t mode);
 /* The same, and the new content is on disk before it takes the name. */

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "fs/mount.h"
 #include "policy/fs/overlays.h"
+#include "state/record.h"
 
 #define BY_FD "/proc/self/fd/%d"
 #define OTHER_STATE "set XDG_STATE_HOME to a directory on a local disk, such as ext4, XFS or Btrfs"
@@ -112,10 +113,9 @@ int overlay_tree(const struct sandbox_root *sandbox, const struct overlay *overl
 static void record_refusal(const struct overlay *overlay)
 {
 	const char *why = strerror(errno);
-	auto_free char *text = xasprintf(OVERLAYS_HEADER "%s", why);
 	auto_close int pool = open_beneath(AT_FDCWD, overlay->pool, O_PATH | O_DIRECTORY, 0);
 
-	replace_file(pool, OVERLAYS_REFUSED, text, strlen(text), 0600);
+	record_write(pool, OVERLAYS_REFUSED, OVERLAYS_HEADER, "%s", why);
 	note("the kernel refuses an overlay on '%s' (%s), so this run does not see the package "
 	     "stores there; 'sbx explain' shows what later runs get",
 	     overlay->lower, why);

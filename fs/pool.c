@@ -1,7 +1,6 @@
 /* The pool of upper layers. Runs in the monitor; distrusts what is inside each layer. */
 #include "fs/pool.h"
 
-#include <sys/file.h>
 #include <time.h>
 
 #include "base/dirs.h"
@@ -12,6 +11,8 @@
 #include "fs/store.h"
 #include "fs/upper.h"
 #include "policy/fs/overlays.h"
+#include "state/lock.h"
+#include "state/record.h"
 
 #define SLOTS_MAX 1024
 #define RECORD "record"
@@ -39,13 +40,12 @@ static struct {
 /* The slot, locked; or -1, with EWOULDBLOCK if it is in use or has just been merged away. */
 static int lock_slot(int pool, const char *name)
 {
-	auto_close int slot = open_beneath(pool, name, O_RDONLY | O_DIRECTORY, 0);
-	struct stat st;
+	auto_close int slot = lock_open(pool, name, O_RDONLY | O_DIRECTORY, LOCK_EX | LOCK_NB);
 
-	if (slot < 0 || flock(slot, LOCK_EX | LOCK_NB) < 0 || fstat(slot, &st) < 0)
+	if (slot < 0)
 		return -1;
 	errno = EWOULDBLOCK;
-	return st.st_nlink ? take_fd(&slot) : -1;
+	return lock_is_linked(slot) ? take_fd(&slot) : -1;
 }
 
 /*
@@ -141,7 +141,7 @@ static void hand_to_cache(const struct entry *entry)
 static void load_record(const struct view *view)
 {
 	static struct buf text;
-	const char *at = read_record(self.slot, RECORD, OVERLAYS_HEADER, RECORD_SIZE_MAX, &text);
+	const char *at = record_read(self.slot, RECORD, OVERLAYS_HEADER, RECORD_SIZE_MAX, &text);
 
 	while (at && *at == '/' && at + strlen(at) < text.data + text.len) {
 		struct entry entry = { at, at + strlen(at) + 1 };
@@ -333,9 +333,8 @@ void pool_release(void)
 		if (work >= 0)
 			remove_tree(work, "work");
 	}
-	/* Closing would not do, since a child may still have the descriptor. */
 	if (self.slot >= 0)
-		flock(self.slot, LOCK_UN);
+		lock_release(self.slot);
 	close_fd(&self.slot);
 	close_fd(&self.upper);
 }

@@ -6,13 +6,13 @@
 #include "base/fd.h"
 #include "fs/pool.h"
 #include "policy/fs/overlays.h"
+#include "state/record.h"
 
 bool store_create(const char *source, enum own_dir which, const char *owner, bool optional)
 {
 	auto_free char *parent = path_parent(source);
-	auto_free char *record = xasprintf(STORE_OWNER_HEADER "%s", owner);
 	auto_close int dir = optional ? own_dir_try(which, parent) : own_dir_make(which, parent);
-	bool made = dir >= 0 && replace_file(dir, STORE_OWNER, record, strlen(record), 0600) &&
+	bool made = dir >= 0 && record_write(dir, STORE_OWNER, STORE_OWNER_HEADER, "%s", owner) &&
 	            (mkdirat(dir, path_name(source), 0700) == 0 || errno == EEXIST);
 
 	if (!made && !optional)

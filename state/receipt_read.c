@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/digest.h"
 #include "base/dirs.h"
 #include "base/path.h"
+#include "state/lock.h"
 #include "state/receipt_write.h"
 
 #define SUFFIX ".jsonl"
@@ -39,20 +39,16 @@ int receipts_create(const char *id)
 {
 	int fd = open_receipt(id, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
 
-	if (fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+	if (fd >= 0 && !lock_posix(fd, NULL, LOCK_EX | LOCK_NB))
 		close_fd(&fd);
 	return fd;
 }
 
 bool receipts_claim_name(const char *name)
 {
-	struct digest digest = digest_sha256(name, strlen(name));
 	int fd = open_beneath(receipts_dir(true), NAMES, O_WRONLY | O_CREAT, 0600);
-	struct flock byte = { .l_type = F_WRLCK, .l_len = 1 };
 
-	digest.hex[15] = '\0';
-	byte.l_start = (off_t)strtoull(digest.hex, NULL, 16);
-	return fcntl(fd, F_SETLK, &byte) == 0 || (errno != EAGAIN && errno != EACCES);
+	return lock_posix(fd, name, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK;
 }
 
 static int newest_first(const void *a, const void *b)
@@ -141,34 +137,24 @@ void receipt_reader_close(struct receipt_reader *stored)
 	*stored = (struct receipt_reader){ 0 };
 }
 
-/* The process id is not above 0 if the holder is in another namespace or on another machine. */
-static bool find_holder(int fd, pid_t *pid)
-{
-	struct flock lock = { .l_type = F_RDLCK };
-	bool held = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-
-	*pid = held ? lock.l_pid : 0;
-	return held;
-}
-
 bool receipts_is_live(const char *id)
 {
 	auto_close int fd = open_receipt(id, O_RDONLY);
 	pid_t pid;
 
-	return find_holder(fd, &pid);
+	return lock_posix_holder(fd, NULL, LOCK_SH, &pid) > 0;
 }
 
 int receipt_reader_monitor(const struct receipt_reader *stored, pid_t *pid)
 {
 	pid_t still;
 
-	if (!find_holder(fileno(stored->file), pid) || *pid <= 0)
+	if (lock_posix_holder(fileno(stored->file), NULL, LOCK_SH, pid) <= 0 || *pid <= 0)
 		return -1;
 
 	/* If the lock is still held afterwards, the id cannot have passed to another process. */
 	int process = (int)syscall(SYS_pidfd_open, *pid, 0);
-	if (!find_holder(fileno(stored->file), &still) || still != *pid)
+	if (lock_posix_holder(fileno(stored->file), NULL, LOCK_SH, &still) <= 0 || still != *pid)
 		close_fd(&process);
 	return process;
 }

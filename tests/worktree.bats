@@ -595,7 +595,7 @@ fix_dates() {
 	diff "$SOURCE/tests/fixtures/worktree-1/given" "$state/given"
 	sed -i 's/worktree 1/worktree 2/' "$state/agreed"
 	run -125 agent a :
-	says 'written by a newer sbx'
+	says 'from a newer sbx'
 }
 
 @test "a stash that the first release mirrored is followed again, and the newer records are read" {

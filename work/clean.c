@@ -14,6 +14,7 @@
 #include "policy/fs/keys.h"
 #include "policy/profile/catalog.h"
 #include "policy/profile/expand.h"
+#include "state/record.h"
 #include "work/guard/copies.h"
 #include "work/quarantine.h"
 
@@ -123,7 +124,7 @@ static json_t *live_workspaces(void)
 static const char *lost_owner(int stores, const char *name, struct buf *record)
 {
 	auto_free char *path = xasprintf("%s/" STORE_OWNER, name);
-	const char *owner = read_record(stores, path, STORE_OWNER_HEADER, 2UL * PATH_MAX, record);
+	const char *owner = record_read(stores, path, STORE_OWNER_HEADER, 2UL * PATH_MAX, record);
 
 	return owner && *owner == '/' && access(owner, F_OK) < 0 &&
 	                       (errno == ENOENT || errno == ENOTDIR)

@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "git/hooks.h"
 #include "host/git.h"
+#include "state/record.h"
 #include "work/config.h"
 #include "work/hook/wrapper.h"
 
@@ -259,7 +260,7 @@ static void remove_wrappers(const struct repo *repo, const char *folder)
 		auto_buf struct buf text = { 0 };
 
 		if (!streq(entry->d_name, path_name(INCLUDED)) &&
-		    !read_record(dirfd(dir), entry->d_name, WRAPPER_HEADER, GIT_CONFIG_SIZE_MAX,
+		    !record_read(dirfd(dir), entry->d_name, WRAPPER_HEADER, GIT_CONFIG_SIZE_MAX,
 		                 &text))
 			continue;
 		keep_if_changed(&kept, dirfd(dir), folder, entry->d_name);

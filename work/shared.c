@@ -9,8 +9,6 @@
  */
 #include "work/shared.h"
 
-#include <sys/file.h>
-
 #include "base/copy.h"
 #include "base/dirs.h"
 #include "base/err.h"
@@ -18,6 +16,8 @@
 #include "base/file_time.h"
 #include "fs/store.h"
 #include "run/monitor/dir_watch.h"
+#include "state/lock.h"
+#include "state/record.h"
 #include "work/quarantine.h"
 
 #define SYNCED_HEADER "sbx-shared 1\n"
@@ -139,10 +139,9 @@ static bool keep(const struct shared *file, const struct version *loser)
 static void record_agreement(const struct shared *file, const struct digest *digest)
 {
 	auto_free char *parent = path_parent(file->synced);
-	auto_free char *record = xasprintf(SYNCED_HEADER "%s\n", digest->hex);
 	auto_close int dir = open_beneath(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
 
-	replace_file(dir, path_name(file->synced), record, strlen(record), 0600);
+	record_write(dir, path_name(file->synced), SYNCED_HEADER, "%s\n", digest->hex);
 }
 
 static bool is_unchanged(const struct version *version, const struct buf *record)
@@ -215,7 +214,7 @@ static bool sync_locked(struct shared *file)
 /* A run that was stopped while it held the lock must not stop this one. */
 static bool take_lock(int lock, int tries)
 {
-	while (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+	while (!lock_unless_busy(lock)) {
 		if (--tries == 0)
 			return false;
 		usleep(10000);
@@ -240,7 +239,7 @@ static bool sync_all(int lock_tries)
 			    errno == EFBIG ? "it is larger than 1 MiB" : strerror(errno));
 			file->complained = true;
 		}
-		flock(file->lock, LOCK_UN);
+		lock_release(file->lock);
 	}
 	return settled;
 }

@@ -1,11 +1,11 @@
 /* Taking turns at a login. Runs in the login process. */
 #include "net/login/lock.h"
 
-#include <sys/file.h>
 #include <time.h>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "state/lock.h"
 
 #define STALE_SECONDS 60
 
@@ -29,7 +29,7 @@ static bool lock_file(struct login_lock *lock, int fd)
 {
 	if (fd >= 0)
 		vec_push(&lock->files, fd);
-	return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
+	return fd >= 0 && lock_take(fd, LOCK_EX | LOCK_NB);
 }
 
 /* Where sbx cannot make a lock, the program cannot either. */

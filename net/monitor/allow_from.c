@@ -11,6 +11,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "host/command.h"
+#include "state/record.h"
 
 #define OUTPUT_MAX 32768
 #define CACHE_DIR "allow-from"
@@ -176,7 +177,7 @@ static bool recall(int dir, const char *name, struct buf *rules)
 
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || st.st_mtime > now + 1 ||
 	    now - st.st_mtime > CACHE_SECONDS ||
-	    !read_record(dir, name, CACHE_HEADER, (size_t)4 * OUTPUT_MAX, &file))
+	    !record_read(dir, name, CACHE_HEADER, (size_t)4 * OUTPUT_MAX, &file))
 		return false;
 	buf_puts(rules, file.data + strlen(CACHE_HEADER));
 	return true;
@@ -185,7 +186,6 @@ static bool recall(int dir, const char *name, struct buf *rules)
 /* Keys change with the environment, so the stale answers go whenever a new one is stored. */
 static void remember(int dir, const char *name, const struct buf *rules)
 {
-	auto_free char *text = xasprintf(CACHE_HEADER "%s", buf_str(rules));
 	auto_dir DIR *list = list_beneath(dir, "");
 	struct stat st;
 
@@ -193,7 +193,7 @@ static void remember(int dir, const char *name, const struct buf *rules)
 		if (fstatat(dir, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    time(NULL) - st.st_mtime > CACHE_SECONDS)
 			unlinkat(dir, entry->d_name, 0);
-	replace_file(dir, name, text, strlen(text), 0600);
+	record_write(dir, name, CACHE_HEADER, "%s", buf_str(rules));
 }
 
 static void add_rules(struct net_policy *net, const struct setting *setting, char *rules)

@@ -16,6 +16,7 @@
 #include "base/file_time.h"
 #include "policy.h"
 #include "policy/fs/find/skips.h"
+#include "state/record.h"
 
 char *overlays_pool(const struct policy *policy)
 {
@@ -91,7 +92,7 @@ static const char *general_obstacle(const struct policy *policy)
 	auto_buf struct buf text = { 0 };
 	struct stat st;
 	const char *why = lstat(marker, &st) == 0 && !is_before_boot(st.st_mtim)
-	                          ? read_record(AT_FDCWD, marker, OVERLAYS_HEADER, PATH_MAX, &text)
+	                          ? record_read(AT_FDCWD, marker, OVERLAYS_HEADER, PATH_MAX, &text)
 	                          : NULL;
 
 	if (why)

@@ -11,6 +11,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "state/record.h"
 
 #define HEADER "sbx-trust 1\n"
 #define EARLIER_HEADER "sbx-earlier 1\n"
@@ -39,9 +40,8 @@ static const char *load(const char *owner, struct buf *record)
 
 	const char *digests = skip_prefix(buf_str(record), HEADER);
 	if (!digests)
-		die("the trust record '%s' is damaged or from a newer sbx; upgrade sbx, "
-		    "or run 'sbx trust --revoke'",
-		    path);
+		die("the trust record '%s' %s", path,
+		    record_fault(buf_str(record), HEADER, "run 'sbx trust --revoke'").text);
 	return digests;
 }
 
@@ -61,10 +61,9 @@ void trust_add(const char *owner, const char *digest)
 		return;
 
 	auto_free char *name = name_for_path(owner);
-	auto_free char *record =
-		xasprintf(HEADER "%s\n%.*s", digest, (DIGESTS_MAX - 1) * DIGEST_LINE, digests);
 	auto_close int dir = own_dir_make(DIR_STATE, "trust");
-	if (!replace_file_durably(dir, name, record, strlen(record), 0600))
+	if (!record_write_durably(dir, name, HEADER, "%s\n%.*s", digest,
+	                          (DIGESTS_MAX - 1) * DIGEST_LINE, digests))
 		die_errno("cannot save the trust record in '%s'", own_dir(DIR_STATE));
 }
 
@@ -102,9 +101,8 @@ strings trust_earlier(const char *workspace)
 
 	const char *text = skip_prefix(buf_str(&record), EARLIER_HEADER);
 	if (!text)
-		die("the trust record '%s' is damaged or from a newer sbx; upgrade sbx, or run "
-		    "'sbx trust'",
-		    path);
+		die("the trust record '%s' %s", path,
+		    record_fault(buf_str(&record), EARLIER_HEADER, "run 'sbx trust'").text);
 	for (; text < record.data + record.len; text += strlen(text) + 1)
 		vec_push(&texts, text);
 	return texts;

@@ -4,8 +4,6 @@
  */
 #include "run/features/merged_settings.h"
 
-#include <sys/file.h>
-
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/escape.h"
@@ -15,6 +13,7 @@
 #include "policy/toolconfig/tree/copy.h"
 #include "policy/toolconfig/tree/merge_record.h"
 #include "run/features.h"
+#include "state/lock.h"
 
 /* How much larger than the host's copy a state's file may be. */
 #define GROWTH_MAX (16 << 20)
@@ -225,7 +224,7 @@ static void merge_into(const struct policy *policy, const struct settings_copy *
 
 	/* Runs that start together take turns. Where there are no locks, the same result is likely.
 	 */
-	flock(lock, LOCK_EX);
+	lock_take(lock, LOCK_EX);
 	if (!error && copy->tool->firm_option)
 		write_firm(&merge, state);
 	merge.base = merge_record_read(policy, copy, &last) ? last.text : NULL;

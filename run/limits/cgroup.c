@@ -8,7 +8,6 @@
 
 #include <linux/magic.h>
 #include <poll.h>
-#include <sys/file.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 
@@ -16,6 +15,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "run/limits/proc_usage.h"
+#include "state/lock.h"
 
 #define ROOT "/sys/fs/cgroup"
 #define PREFIX "sbx-run-"
@@ -273,11 +273,12 @@ static void sweep(int parent)
 	auto_dir DIR *list = list_beneath(parent, "");
 
 	for (struct dirent *entry; (entry = next_entry(list));) {
-		auto_close int dir = skip_prefix(entry->d_name, PREFIX)
-		                             ? open_beneath(parent, entry->d_name, O_RDONLY, 0)
-		                             : -1;
+		auto_close int dir =
+			skip_prefix(entry->d_name, PREFIX)
+				? lock_open(parent, entry->d_name, O_RDONLY, LOCK_EX | LOCK_NB)
+				: -1;
 
-		if (dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0)
+		if (dir >= 0)
 			unlinkat(parent, entry->d_name, AT_REMOVEDIR);
 	}
 }
@@ -287,12 +288,12 @@ static bool make_group(const char *parent)
 	auto_close int dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	/* No other run may sweep between making the group and locking it. */
-	if (dir < 0 || flock(dir, LOCK_EX) < 0)
+	if (dir < 0 || !lock_take(dir, LOCK_EX))
 		return false;
 	sweep(dir);
 	if (mkdir(self.path, 0755) == 0)
 		self.dir = open(self.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return self.dir >= 0 && flock(self.dir, LOCK_EX) == 0;
+	return self.dir >= 0 && lock_take(self.dir, LOCK_EX);
 }
 
 static bool set_limits(const struct limit *limits, const char *own)

@@ -2,12 +2,12 @@
 #include "run/monitor/output_file.h"
 
 #include <poll.h>
-#include <sys/file.h>
 
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
 #include "policy/fs/writable.h"
+#include "state/lock.h"
 
 #define READER_WAIT_MS 3000
 #define RETRY_MS 20
@@ -104,7 +104,7 @@ static void send_backlog(void)
 	size_t done = 0;
 
 	/* A long record enters a pipe in pieces, which must not mix with another run's. */
-	if (self.pipe && flock(self.fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+	if (self.pipe && !lock_unless_busy(self.fd))
 		return;
 	for (ssize_t wrote = 1; wrote > 0 && done < backlog->len;) {
 		wrote = write(self.fd, backlog->data + done, backlog->len - done);
@@ -118,7 +118,7 @@ static void send_backlog(void)
 	if (backlog->len && errno != EAGAIN)
 		drop_backlog(errno);
 	if (self.pipe && !backlog->len)
-		flock(self.fd, LOCK_UN);
+		lock_release(self.fd);
 }
 
 static void keep_sending(UNUSED void *data)

@@ -3,8 +3,6 @@
  * keys and values. While a run has some, they are stored as a locked shell script in
  * git-config/CONFIG/ in sbx's state: PENDING_HEADER, then one command for each.
  */
-#include <sys/file.h>
-
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/escape.h"
@@ -13,7 +11,9 @@
 #include "base/text/words.h"
 #include "git/credentials.h"
 #include "git/keys.h"
+#include "state/lock.h"
 #include "state/receipt_write.h"
+#include "state/record.h"
 #include "work/config.h"
 
 #define PENDING_HEADER "# sbx-git-config 1\n"
@@ -154,7 +154,7 @@ bool pending_save(struct pending *pending)
 		dir < 0 ? -1 : open_beneath(dir, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
 	if (fd < 0)
 		return false;
-	flock(fd, LOCK_EX);
+	lock_take(fd, LOCK_EX);
 	if (!write_all(fd, script.data, script.len)) {
 		int error = errno;
 
@@ -251,13 +251,13 @@ void pending_report_killed(const char *path, const char *workspace)
 	auto_dir DIR *dir = list_beneath(AT_FDCWD, folder);
 
 	for (struct dirent *entry; (entry = next_entry(dir));) {
-		auto_close int fd = open_beneath(dirfd(dir), entry->d_name, O_RDWR, 0);
+		auto_close int fd = lock_open(dirfd(dir), entry->d_name, O_RDWR, LOCK_EX | LOCK_NB);
 		auto_free char *script = path_join(folder, entry->d_name);
 		auto_buf struct buf text = { 0 };
 
 		/* A live run holds the lock, and removes a script before it lets go. */
-		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
-		    read_record(dirfd(dir), entry->d_name, PENDING_HEADER, STORED_SIZE_MAX, &text))
+		if (fd >= 0 &&
+		    record_read(dirfd(dir), entry->d_name, PENDING_HEADER, STORED_SIZE_MAX, &text))
 			report_stored(script, text.data + strlen(PENDING_HEADER), workspace);
 	}
 }

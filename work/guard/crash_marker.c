@@ -5,16 +5,14 @@
  *
  * The time of the empty file lapsed/WORKSPACE tells until when files may have been left unjudged.
  */
-#include <sys/file.h>
 #include <time.h>
 
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/file_time.h"
+#include "state/lock.h"
 #include "work/guard/internal.h"
-
-#define CREATE_ATTEMPTS 8
 
 static int folder = -1;
 static const char *marker;
@@ -51,7 +49,7 @@ static int64_t collect_dead(const char *workspace, int64_t *first)
 		if (nanoseconds(st.st_ctim) < *first)
 			*first = nanoseconds(st.st_ctim);
 		/* A run that has just ended has removed its file. */
-		if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 || !st.st_nlink)
+		if (!lock_take(fd, LOCK_EX | LOCK_NB) || fstat(fd, &st) < 0 || !st.st_nlink)
 			continue;
 		if (!record_lapse(workspace))
 			*first = 0;
@@ -96,19 +94,6 @@ static int64_t stamp_start(int fd)
 	return nanoseconds(now);
 }
 
-/* Another run can collect the file in the moment before it is locked. Then make it again. */
-static int create_locked(void)
-{
-	for (int attempt = 0; attempt < CREATE_ATTEMPTS; attempt++) {
-		auto_close int fd = open_beneath(folder, marker, O_RDWR | O_CREAT, 0600);
-		struct stat st;
-
-		if (fd < 0 || flock(fd, LOCK_EX) < 0 || fstat(fd, &st) < 0 || st.st_nlink > 0)
-			return take_fd(&fd);
-	}
-	return -1;
-}
-
 /* Without a marker the guard still works; only the report after a kill is lost. */
 void marker_begin(struct guard *guard)
 {
@@ -124,7 +109,7 @@ void marker_begin(struct guard *guard)
 
 	/* The descriptor is left open, to hold the lock until this process ends. */
 	marker = guard->run->id;
-	guard->start = stamp_start(create_locked());
+	guard->start = stamp_start(lock_create(folder, marker));
 	guard->start_ms = now_ms();
 	guard->vouch = (struct vouch){ .policy = guard->run->policy,
 		                       .repo = &guard->run->policy->repo,

@@ -14,6 +14,7 @@
 #include "git/blob.h"
 #include "host/git.h"
 #include "policy/fs/guarded.h"
+#include "state/record.h"
 #include "work/guard/internal.h"
 #include "work/guard/vouch/record.h"
 
@@ -51,7 +52,7 @@ static bool has_line(const char *path, const char *line, struct buf *record)
 {
 	auto_free char *name = name_for_path(path);
 	auto_free char *file = xasprintf("%s/accepted/%s", own_dir_real(DIR_STATE), name);
-	const char *lines = read_record(AT_FDCWD, file, HEADER, ACCEPTED_SIZE_MAX, record);
+	const char *lines = record_read(AT_FDCWD, file, HEADER, ACCEPTED_SIZE_MAX, record);
 
 	if (!lines)
 		buf_truncate(record, 0);

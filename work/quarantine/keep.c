@@ -1,10 +1,9 @@
 /* Putting files into quarantine. Runs outside; distrusts the files and their folders. */
-#include <sys/file.h>
-
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/remove.h"
+#include "state/lock.h"
 #include "work/quarantine/internal.h"
 
 #define GUARD_ITEMS_MAX 1000
@@ -358,7 +357,7 @@ static void finish_move(const struct quarantined *item)
 	/* `sbx restore` holds this lock while it moves the item. */
 	auto_close int note =
 		open_beneath(intake.folder.dir, item_name(item->number, ".path").text, O_RDWR, 0);
-	if (note < 0 || (flock(note, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
+	if (note < 0 || !lock_unless_busy(note))
 		return;
 	if (!bring_in(&intake, intake.from) && errno != ENOENT)
 		say("cannot copy '%s' into quarantine: %s; it stays at '%s', where 'sbx restore' "

@@ -1,9 +1,8 @@
 /* Taking items out of quarantine. Runs outside; distrusts the items and the folders they go to. */
-#include <sys/file.h>
-
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/remove.h"
+#include "state/lock.h"
 #include "work/quarantine/internal.h"
 
 static int open_holder(const struct quarantined *item)
@@ -194,7 +193,7 @@ bool quarantine_restore(struct quarantine *kept, const struct quarantined *item,
 	if (parent < 0)
 		return false;
 	/* Two restores of one item would share a draft. */
-	flock(note, LOCK_EX);
+	lock_take(note, LOCK_EX);
 	if (!merge_back(kept, item, (struct file_at){ holder, path_name(item->held) },
 	                (struct file_at){ parent, path_name(item->path) }, replace, 0))
 		return false;

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/file_time.h"
 #include "base/path.h"
+#include "state/record.h"
 #include "work/guard/vouch.h"
 #include "work/quarantine/internal.h"
 
@@ -64,9 +65,7 @@ static void record_tree(int records, struct file_at from, const char *path, int 
 	clock_gettime(CLOCK_REALTIME, &now);
 
 	auto_free char *name = name_for_path(path);
-	auto_free char *record =
-		xasprintf(HEADER "%lld%s", (long long)nanoseconds(now), description);
-	replace_file(records, name, record, strlen(record), 0600);
+	record_write(records, name, HEADER, "%lld%s", (long long)nanoseconds(now), description);
 }
 
 void restored_record(struct file_at from, const char *path)
@@ -82,7 +81,7 @@ bool quarantine_was_restored(const char *path, int64_t since)
 	auto_free char *name = name_for_path(path);
 	auto_free char *file = xasprintf("%s/restored/%s", own_dir_real(DIR_STATE), name);
 	auto_buf struct buf record = { 0 };
-	const char *time = read_record(AT_FDCWD, file, HEADER, RECORD_SIZE_MAX, &record);
+	const char *time = record_read(AT_FDCWD, file, HEADER, RECORD_SIZE_MAX, &record);
 	struct stat st;
 	char *rest;
 

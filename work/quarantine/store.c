@@ -1,5 +1,4 @@
 /* The quarantines' folders and records: making, listing and removing them. Runs outside. */
-#include <sys/file.h>
 #include <time.h>
 
 #include "base/dirs.h"
@@ -8,6 +7,8 @@
 #include "base/file_time.h"
 #include "base/path.h"
 #include "base/remove.h"
+#include "state/lock.h"
+#include "state/record.h"
 #include "work/quarantine/internal.h"
 
 struct item_name item_name(unsigned long number, const char *suffix)
@@ -70,14 +71,12 @@ struct held_folder folder_open(struct quarantine *kept)
 		                      quarantine_label(kept));
 	/* Try again if the folder is removed, as empty, before we have the lock. */
 	for (int tries = 0; tries < 10; tries++, folder_close(&folder)) {
-		struct stat st;
-
 		folder.dir = mkdirs_beneath(AT_FDCWD, kept->dir, 0700);
 		if (folder.dir >= 0)
 			folder.lock = open_beneath(folder.dir, "run", O_RDWR, 0);
 		if (folder.lock >= 0) {
-			TEMP_FAILURE_RETRY(flock(folder.lock, LOCK_SH));
-			if (fstat(folder.lock, &st) == 0 && st.st_nlink)
+			lock_take(folder.lock, LOCK_SH);
+			if (lock_is_linked(folder.lock))
 				return folder;
 		} else if (errno != ENOENT ||
 		           (!write_record(kept, folder.dir) && errno != ENOENT)) {
@@ -117,11 +116,17 @@ static char *find_held(const struct quarantine *kept, int dir, const char *name,
 	return path_exists(held, NULL) || !path_exists(parent, NULL) ? xstrdup(held) : NULL;
 }
 
-static bool is_known_deletion(int dir, const char *name)
+/* False, with a message, if this sbx cannot read its record. */
+static bool is_known_deletion(const struct quarantine *kept, int dir, const char *name)
 {
 	auto_buf struct buf record = { 0 };
 
-	return read_record(dir, name, HEADER_DELETED, NOTE_SIZE_MAX, &record);
+	if (record_read(dir, name, HEADER_DELETED, NOTE_SIZE_MAX, &record))
+		return true;
+
+	say("'%s/%s' %s", kept->dir, name,
+	    record_fault(buf_str(&record), HEADER_DELETED, "remove it").text);
+	return false;
 }
 
 static int newest_first(const void *a, const void *b)
@@ -152,11 +157,8 @@ void quarantine_load(struct quarantine *kept)
 		if (!suffix || (*suffix && !deletion && !streq(suffix, ".displaced") &&
 		                !streq(suffix, ".aside")))
 			continue;
-		if (deletion && !is_known_deletion(dirfd(dir), entry->d_name)) {
-			say("'%s/%s' is damaged or from a newer sbx; upgrade sbx", kept->dir,
-			    entry->d_name);
+		if (deletion && !is_known_deletion(kept, dirfd(dir), entry->d_name))
 			continue;
-		}
 		if (!read_file(dirfd(dir), item_name(number, ".path").text, NOTE_SIZE_MAX, &path) ||
 		    buf_str(&path)[0] != '/') {
 			if (faccessat(dirfd(dir), entry->d_name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
@@ -219,10 +221,10 @@ quarantines quarantine_list(void)
 		if (!read_file(dirfd(dir), path, NOTE_SIZE_MAX, &record))
 			continue;
 		if (!parse_record(&kept, buf_str(&record))) {
-			say("'%s/%s' is damaged or from a newer sbx; upgrade sbx, or move its "
-			    "files "
-			    "back yourself",
-			    top, path);
+			say("'%s/%s' %s", top, path,
+			    record_fault(buf_str(&record), HEADER_REPLACED,
+			                 "move its files back yourself")
+			            .text);
 			continue;
 		}
 
@@ -247,9 +249,8 @@ static bool is_leftover(const char *name)
 int quarantine_lock_idle(const struct quarantine *kept)
 {
 	auto_free char *path = path_join(kept->dir, "run");
-	auto_close int lock = open_beneath(AT_FDCWD, path, O_RDWR, 0);
 
-	return lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 ? take_fd(&lock) : -1;
+	return lock_open(AT_FDCWD, path, O_RDWR, LOCK_EX | LOCK_NB);
 }
 
 bool quarantine_remove_if_empty(struct quarantine *kept)

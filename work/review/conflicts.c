@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "git/index.h"
+#include "state/record.h"
 #include "work/review/git/config.h"
 #include "work/review/git/moves.h"
 #include "work/review/git/reflog.h"
@@ -12,7 +13,7 @@
 
 /* Version 2 adds the line "settled SINCE", with the start of the run whose end the file shows. */
 #define BASE_HEADER_1 "sbx-review-base 1\n"
-#define BASE_HEADER "sbx-review-base 2\nsettled "
+#define BASE_HEADER "sbx-review-base 2\n"
 #define BASE_SIZE_MAX ((size_t)2 << 30)
 /* A larger file counts as changed once its times are, even if it holds the same again. */
 #define DIGESTED_SIZE_MAX (4 << 20)
@@ -38,7 +39,7 @@ struct judge {
 
 static bool parse_bases(struct judge *judge, int dir, char *text, bases *list)
 {
-	char *rest = (char *)skip_prefix(text, BASE_HEADER);
+	char *rest = (char *)skip_prefix(text, BASE_HEADER "settled ");
 	struct side file;
 
 	if (rest) {
@@ -280,7 +281,7 @@ static void judge_all(struct judge *judge, const bases *known, struct buf *out)
 	vec_each(change, &judge->changes->all)
 		if (change->role == ROLE_FILE && S_ISREG(change->host.mode) && !change->copied)
 			judge->may_have_renamed = true;
-	buf_printf(out, BASE_HEADER "%" PRId64 "\n", judge->review->since);
+	buf_printf(out, BASE_HEADER "settled %" PRId64 "\n", judge->review->since);
 	vec_each(change, &judge->changes->all) {
 		if (change->role == ROLE_REFLOG)
 			judge_reflog(judge, change);
@@ -314,7 +315,8 @@ bool review_changes(const struct review *review, enum scan_mode mode,
 	/* Parsing cuts the text up. */
 	auto_free char *text = xstrdup(buf_str(&stored));
 	if (!missing && !(found && parse_bases(&judge, dir, text, &known)))
-		changes->error = "its record of the host's files is damaged, or from a newer sbx";
+		changes->error = xasprintf("its record of the host's files %s",
+		                           record_fault(buf_str(&stored), BASE_HEADER, NULL).text);
 	else
 		judge_all(&judge, &known, &updated);
 	free(known.at);

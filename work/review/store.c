@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/remove.h"
+#include "state/record.h"
 #include "work/tree/files.h"
 
 #define REVIEWS "reviews"
@@ -118,10 +119,15 @@ static bool load(struct review *review)
 	bool valid = rest != NULL;
 	for (char *line; valid && (line = strsep(&rest, "\n"));)
 		valid = !*line || parse_line(review, line);
-	if (!valid || !review->workspace || !review->command || !review->since)
-		*review = (struct review){ .name = review->name,
-			                   .dir = review->dir,
-			                   .fault = "its record is damaged, or from a newer sbx" };
+	if (valid && review->workspace && review->command && review->since)
+		return true;
+
+	*review = (struct review){
+		.name = review->name,
+		.dir = review->dir,
+		.fault = xasprintf("its record %s",
+		                   record_fault(buf_str(&text), RECORD_HEADER, NULL).text)
+	};
 	return true;
 }
 

@@ -1,4 +1,5 @@
 /* The locks of a repository's worktrees. Runs outside; no sandbox can reach the file. */
+#include "state/lock.h"
 #include "base/dirs.h"
 #include "base/err.h"
 #include "work/worktree/internal.h"
@@ -8,13 +9,8 @@
 /* Closing any descriptor of the file would drop every lock, so there is only this one. */
 static int locks = -1;
 
-/* Returns fcntl()'s result. Only F_GETLK changes `range`; its type is the caller's to set. */
-static int lock_control(const struct worktree *worktree, enum lock lock, int command,
-                        struct flock *range)
+static int locks_file(const struct worktree *worktree)
 {
-	auto_free char *key = xasprintf("%d %s", lock, worktree->name);
-	struct digest digest = digest_sha256(key, strlen(key));
-
 	if (locks < 0) {
 		auto_free char *parent = path_parent(worktree->state);
 		auto_close int dir =
@@ -22,14 +18,35 @@ static int lock_control(const struct worktree *worktree, enum lock lock, int com
 
 		locks = open_beneath(dir, LOCKS, O_RDWR | O_CREAT, 0600);
 	}
-	digest.hex[2 * sizeof(off_t) - 1] = '\0';
-	range->l_start = (off_t)strtoull(digest.hex, NULL, 16);
-	range->l_len = 1;
-
-	int result = locks < 0 ? -1 : TEMP_FAILURE_RETRY(fcntl(locks, command, range));
-	if (result < 0 && (locks < 0 || (errno != EAGAIN && errno != EACCES)))
+	if (locks < 0)
 		die_errno("cannot lock '%s'", worktree->state);
-	return result;
+	return locks;
+}
+
+static char *key_of(const struct worktree *worktree, enum lock lock)
+{
+	return xasprintf("%d %s", lock, worktree->name);
+}
+
+/* False if `how` has LOCK_NB and another process holds the lock. */
+static bool set_lock(const struct worktree *worktree, enum lock lock, int how)
+{
+	auto_free char *key = key_of(worktree, lock);
+	bool set = lock_posix(locks_file(worktree), key, how);
+
+	if (!set && (errno != EWOULDBLOCK || !(how & LOCK_NB)))
+		die_errno("cannot lock '%s'", worktree->state);
+	return set;
+}
+
+static bool is_held(const struct worktree *worktree, enum lock lock, int how, pid_t *holder)
+{
+	auto_free char *key = key_of(worktree, lock);
+	int held = lock_posix_holder(locks_file(worktree), key, how, holder);
+
+	if (held < 0)
+		die_errno("cannot lock '%s'", worktree->state);
+	return held;
 }
 
 static bool is_stopped(pid_t pid)
@@ -44,32 +61,28 @@ static bool is_stopped(pid_t pid)
 /* Waiting is usual, and is not mentioned unless the holder is stopped, as after Ctrl-Z. */
 void worktree_lock(const struct worktree *worktree, enum lock lock)
 {
-	struct flock wanted = { .l_type = lock == LOCK_RUNNING ? F_RDLCK : F_WRLCK };
-	struct flock holder = wanted;
+	int how = lock == LOCK_RUNNING ? LOCK_SH : LOCK_EX;
+	pid_t holder;
 
-	if (lock_control(worktree, lock, F_SETLK, &wanted) == 0)
+	if (set_lock(worktree, lock, how | LOCK_NB))
 		return;
-	lock_control(worktree, lock, F_GETLK, &holder);
-	if (holder.l_type != F_UNLCK && is_stopped(holder.l_pid))
+	if (is_held(worktree, lock, how, &holder) && is_stopped(holder))
 		say("waiting for process %d, which was stopped while it worked on the worktree "
-		    "'%s'; "
-		    "to let it go on, run 'kill -CONT %d'",
-		    holder.l_pid, worktree->name, holder.l_pid);
-	if (lock_control(worktree, lock, F_SETLKW, &wanted) < 0)
-		die_errno("cannot lock '%s'", worktree->state);
+		    "'%s'; to let it go on, run 'kill -CONT %d'",
+		    holder, worktree->name, holder);
+	set_lock(worktree, lock, how);
 }
 
 void worktree_unlock(const struct worktree *worktree, enum lock lock)
 {
-	lock_control(worktree, lock, F_SETLK, &(struct flock){ .l_type = F_UNLCK });
+	set_lock(worktree, lock, LOCK_UN);
 }
 
 bool worktree_is_running(const struct worktree *worktree)
 {
-	struct flock holder = { .l_type = F_WRLCK };
+	pid_t holder;
 
-	lock_control(worktree, LOCK_RUNNING, F_GETLK, &holder);
-	return holder.l_type != F_UNLCK;
+	return is_held(worktree, LOCK_RUNNING, LOCK_EX, &holder);
 }
 
 void worktree_forget_locks(void)

@@ -3,6 +3,7 @@
  * the repository's path, so it and the worktree's record also share a random id.
  */
 #include "base/err.h"
+#include "state/record.h"
 #include "work/worktree/internal.h"
 
 #define RECORD_ID "sbx-id"
@@ -25,7 +26,7 @@ static bool was_left_behind(const char *state, const char *id)
 	auto_free char *path = path_join(state, OWNER);
 	auto_free char *start = xasprintf(OWNER_HEADER "%s\n", id);
 	auto_buf struct buf owner = { 0 };
-	const char *record = read_record(AT_FDCWD, path, start, (size_t)2 * PATH_MAX, &owner);
+	const char *record = record_read(AT_FDCWD, path, start, (size_t)2 * PATH_MAX, &owner);
 	auto_free char *id_there = record ? read_id(record) : NULL;
 
 	return record && !(id_there && streq(id_there, id));

@@ -6,6 +6,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/loop.h"
+#include "state/record.h"
 #include "work/guard/vouch/record.h"
 #include "work/worktree/internal.h"
 
@@ -61,7 +62,7 @@ static void load_agreed(struct sync *sync)
 	if (!read_file(AT_FDCWD, path, PATH_MAX, &text) || !text.len)
 		return;
 	if (!skip_prefix(text.data, AGREED_HEADER))
-		die("'%s' was written by a newer sbx; use that one", path);
+		die("'%s' %s", path, record_fault(text.data, AGREED_HEADER, "remove it").text);
 	parse_agreed(sync, text.data);
 }
 

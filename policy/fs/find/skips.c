@@ -21,6 +21,7 @@
 #include "base/path.h"
 #include "base/text/base64.h"
 #include "policy/fs/glob.h"
+#include "state/record.h"
 
 #define HEADER "sbx-skips 1\n"
 #define KEPT_NAME "overlay-skips"
@@ -424,7 +425,7 @@ static void load_kept(void)
 	static struct buf text;
 	auto_free char *path = path_join(own_dir_real(DIR_CACHE), KEPT_NAME);
 	int trouble = file_trouble;
-	const char *at = read_record(AT_FDCWD, path, HEADER, KEPT_SIZE_MAX, &text);
+	const char *at = record_read(AT_FDCWD, path, HEADER, KEPT_SIZE_MAX, &text);
 	struct search search = { 0 };
 
 	file_trouble = trouble;

@@ -21,6 +21,7 @@
 #include "git/index.h"
 #include "policy/fs/glob.h"
 #include "policy/toolconfig/filter.h"
+#include "state/record.h"
 
 #define HEADER "sbx-untracked 1\n"
 #define RECORD_NAME "untracked"
@@ -91,7 +92,7 @@ static char *record_path(const struct policy *policy)
 static void read_earlier(struct search *search, const char *patterns, struct buf *bytes)
 {
 	auto_free char *path = record_path(search->policy);
-	const char *at = read_record(AT_FDCWD, path, HEADER, RECORD_SIZE_MAX, bytes), *folder = "";
+	const char *at = record_read(AT_FDCWD, path, HEADER, RECORD_SIZE_MAX, bytes), *folder = "";
 	size_t len = bytes->len;
 
 	if (!at || bytes->data[len - 1])

@@ -1,8 +1,6 @@
 /* A plan without mounts. Runs in the monitor and in init; distrusts what is in the stores. */
 #include "run/backend/landlock/files.h"
 
-#include <sys/file.h>
-
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
@@ -11,6 +9,7 @@
 #include "confine/landlock.h"
 #include "policy/export.h"
 #include "policy/fs/masked.h"
+#include "state/lock.h"
 
 #define OWN_FILES "/run/sbx/"
 #define PRIVATE_PREFIX "sbx-run."
@@ -310,7 +309,7 @@ static void remove_abandoned(const char *parent)
 				: -1;
 
 		if (fd >= 0 && fstat(fd, &st) == 0 && st.st_uid == geteuid() &&
-		    flock(fd, LOCK_EX | LOCK_NB) == 0)
+		    lock_take(fd, LOCK_EX | LOCK_NB))
 			remove_tree(dirfd(dir), entry->d_name);
 	}
 }
@@ -325,7 +324,7 @@ static char *make_locked(const char *parent)
 			return NULL;
 
 		auto_close int fd = open_beneath(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
-		if (fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH) < 0)
+		if (fd < 0 ? errno != ENOENT : !lock_take(fd, LOCK_SH))
 			return NULL;
 		if (fd >= 0 && path_exists(path, NULL)) {
 			take_fd(&fd);

@@ -1,10 +1,10 @@
 /* The copies on disk: locking a slot, its record, and what a killed run left. Distrusts the tree.
  */
-#include <sys/file.h>
-
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/remove.h"
+#include "state/lock.h"
+#include "state/record.h"
 #include "work/guard/copies/internal.h"
 #include "work/guard/held.h"
 
@@ -128,21 +128,24 @@ static bool load_row(struct slot *slot, const char *text)
 	return true;
 }
 
-/* False if it is damaged or from a newer sbx. */
+/* False, with a message, if it is damaged or from a newer sbx. */
 static bool load_record(struct slot *slot)
 {
 	auto_buf struct buf record = { 0 };
 
 	errno = 0;
 
-	const char *row = read_record(slot->fd, "record", RECORD_HEADER, RECORD_SIZE_MAX, &record);
+	const char *row = record_read(slot->fd, "record", RECORD_HEADER, RECORD_SIZE_MAX, &record);
+	bool valid = row || errno == ENOENT;
 	slot->unsaved = !row;
-	if (!row)
-		return errno == ENOENT;
-	while ((row += strlen(row) + 1) < record.data + record.len)
-		if (!load_row(slot, row))
-			return false;
-	return true;
+	while (row && valid && (row += strlen(row) + 1) < record.data + record.len)
+		valid = load_row(slot, row);
+	if (!valid)
+		say("'%s/record' %s", slot->dir,
+		    record_fault(buf_str(&record), RECORD_HEADER,
+		                 "take what you need from that folder and empty it")
+		            .text);
+	return valid;
 }
 
 /* Who is told of a held change: a run's guard, or else only the killed run's quarantine. */
@@ -283,8 +286,10 @@ static struct slot *slot_lock(const char *slots, int number, const char *workspa
 	slot->workspace = workspace;
 	slot->fd = make ? mkdirs_beneath(AT_FDCWD, slot->dir, 0700)
 	                : open_beneath(AT_FDCWD, slot->dir, O_PATH | O_DIRECTORY, 0);
-	slot->lock = slot->fd < 0 ? -1 : open_beneath(slot->fd, "lock", O_RDWR | O_CREAT, 0600);
-	if (slot->lock >= 0 && flock(slot->lock, LOCK_EX | LOCK_NB) == 0)
+	slot->lock = slot->fd < 0
+	                     ? -1
+	                     : lock_open(slot->fd, "lock", O_RDWR | O_CREAT, LOCK_EX | LOCK_NB);
+	if (slot->lock >= 0)
 		return slot;
 
 	int saved = errno;
@@ -313,13 +318,8 @@ static bool slot_open(struct slot *slot)
 {
 	char id[ID_SIZE_MAX];
 
-	if (!load_record(slot)) {
-		say("'%s/record' is damaged or from a newer sbx; upgrade sbx, or take what you "
-		    "need "
-		    "from that folder and empty it",
-		    slot->dir);
+	if (!load_record(slot))
 		return false;
-	}
 	if (!read_user(slot, id))
 		return true;
 
@@ -397,7 +397,7 @@ void slot_release(struct slot *slot, bool whole)
 {
 	if (slot_save(slot) && whole)
 		write_user(slot, "");
-	flock(slot->lock, LOCK_UN);
+	lock_release(slot->lock);
 }
 
 /* The last slot goes first, since a search ends at the first one that is missing. */
@@ -424,7 +424,7 @@ void copies_prune(void)
 		auto_free char *path = path_join(slots, "0/record");
 		auto_buf struct buf record = { 0 };
 		const char *workspace =
-			read_record(AT_FDCWD, path, RECORD_HEADER, RECORD_SIZE_MAX, &record);
+			record_read(AT_FDCWD, path, RECORD_HEADER, RECORD_SIZE_MAX, &record);
 
 		if (workspace && *workspace == '/' && access(workspace, F_OK) < 0 &&
 		    errno == ENOENT && prune_from(slots, 0, workspace))

@@ -1,14 +1,13 @@
 /* Runs in the monitor, and in `sbx restore`. A sandbox wrote the copies, but not their names. */
 #include "work/guard/top/store.h"
 
-#include <sys/file.h>
-
 #include "base/copy.h"
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/remove.h"
+#include "state/lock.h"
 #include "work/guard/top/version.h"
 #include "work/quarantine.h"
 
@@ -24,14 +23,12 @@ int top_store_make(const char *workspace, const char *id, char **path)
 {
 	auto_free char *store = store_of(workspace);
 	auto_close int made = mkdirs_beneath(AT_FDCWD, store, 0700);
-	auto_close int all = open_beneath(made, ".", O_RDONLY | O_DIRECTORY, 0);
+	auto_close int all = lock_open(made, ".", O_RDONLY | O_DIRECTORY, LOCK_SH);
 
 	*path = path_join(store, id);
-	if (all < 0 || flock(all, LOCK_SH) < 0 || mkdirat(all, id, 0700) < 0)
+	if (all < 0 || mkdirat(all, id, 0700) < 0)
 		return -1;
-
-	auto_close int dir = open_beneath(all, id, O_RDONLY | O_DIRECTORY, 0);
-	return dir >= 0 && flock(dir, LOCK_SH) == 0 ? take_fd(&dir) : -1;
+	return lock_open(all, id, O_RDONLY | O_DIRECTORY, LOCK_SH);
 }
 
 static bool read_stored(int dir, const char *kind, const char *name, struct version *version)
@@ -108,7 +105,7 @@ static void recover_run(const char *workspace, int all, const char *id)
 	struct quarantine kept = { .id = id, .workspace = workspace };
 	auto_dir DIR *dir = list_beneath(all, id);
 
-	if (!dir || flock(dirfd(dir), LOCK_EX | LOCK_NB) < 0)
+	if (!dir || !lock_take(dirfd(dir), LOCK_EX | LOCK_NB))
 		return;
 	for (struct dirent *entry; (entry = next_entry(dir));)
 		if (skip_prefix(entry->d_name, "copy-") &&
@@ -130,7 +127,7 @@ void top_recover(const char *workspace)
 	auto_free char *store = store_of(workspace);
 	auto_dir DIR *all = list_beneath(AT_FDCWD, store);
 
-	if (!all || flock(dirfd(all), LOCK_EX | LOCK_NB) < 0)
+	if (!all || !lock_take(dirfd(all), LOCK_EX | LOCK_NB))
 		return;
 	for (struct dirent *entry; (entry = next_entry(all));)
 		recover_run(workspace, dirfd(all), entry->d_name);

@@ -15,8 +15,6 @@
  */
 #include "work/guard/vouch/record.h"
 
-#include <sys/file.h>
-
 #include "base/clock.h"
 #include "base/dirs.h"
 #include "base/err.h"
@@ -27,6 +25,8 @@
 #include "git/tips.h"
 #include "host/git.h"
 #include "policy/fs/guarded.h"
+#include "state/lock.h"
+#include "state/record.h"
 #include "work/guard/internal.h"
 
 #define HEADER "sbx-history 1\n"
@@ -45,7 +45,7 @@ static const char *load(int dir, const char *name, struct buf *text)
 {
 	if (faccessat(dir, name, F_OK, 0) < 0 && errno == ENOENT)
 		return "";
-	return read_record(dir, name, HEADER, FILE_SIZE_MAX, text);
+	return record_read(dir, name, HEADER, FILE_SIZE_MAX, text);
 }
 
 static const char *load_tips(int dir, struct buf *text)
@@ -58,10 +58,9 @@ static const char *load_tips(int dir, struct buf *text)
 /* `introduced` is on disk before `tips` moves past the commits that it speaks of. */
 static bool save(int dir, const char *name, const char *first, const char *second)
 {
-	auto_free char *text = xasprintf(HEADER "%s%s", first, second);
-
-	return streq(name, "introduced") ? replace_file_durably(dir, name, text, strlen(text), 0600)
-	                                 : replace_file(dir, name, text, strlen(text), 0600);
+	if (streq(name, "introduced"))
+		return record_write_durably(dir, name, HEADER, "%s%s", first, second);
+	return record_write(dir, name, HEADER, "%s%s", first, second);
 }
 
 static bool save_tips(int dir, struct digest stamp, const struct buf *tips)
@@ -267,10 +266,10 @@ static size_t collect_dead(const struct record *record)
 	size_t left = 0;
 
 	for (struct dirent *entry; (entry = next_entry(dir));) {
-		auto_close int fd = open_beneath(dirfd(dir), entry->d_name, O_RDWR, 0);
+		auto_close int fd = lock_open(dirfd(dir), entry->d_name, O_RDWR, LOCK_EX | LOCK_NB);
 		struct stat st;
 
-		if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 ||
+		if (fd < 0 || fstat(fd, &st) < 0 ||
 		    !settle(record, nanoseconds(st.st_ctim), NULL) ||
 		    unlinkat(dirfd(dir), entry->d_name, 0) < 0)
 			left++;
@@ -320,14 +319,6 @@ static void add_names(const struct record *record, const struct policy *policy)
 		save(record->dir, "names", names.data + 1, "");
 }
 
-/* The lock lasts until the descriptor is closed. On NFS that must be one that can write. */
-static int lock(int dir, const char *name)
-{
-	auto_close int fd = open_beneath(dir, name, O_RDWR | O_CREAT, 0600);
-
-	return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) == 0 ? take_fd(&fd) : -1;
-}
-
 static bool is_writable(const struct policy *policy, const char *dir, const char *name)
 {
 	auto_free char *path = path_join(dir, name);
@@ -357,7 +348,7 @@ struct record record_open(const char *common_dir, const struct policy *policy)
 	if (folder)
 		record.dir = mkdirs_beneath(AT_FDCWD, folder, 0700);
 
-	auto_close int held = lock(record.dir, "lock");
+	auto_close int held = lock_open(record.dir, "lock", O_RDWR | O_CREAT, LOCK_EX);
 	if (held < 0)
 		return record;
 	if (policy)
@@ -375,7 +366,7 @@ struct record record_open(const char *common_dir, const struct policy *policy)
 	}
 	mkdirat(record.dir, "runs", 0700);
 	record.marker_name = unique_name("runs/run", "");
-	record.marker = lock(record.dir, record.marker_name);
+	record.marker = lock_open(record.dir, record.marker_name, O_RDWR | O_CREAT, LOCK_EX);
 	if (fstat(record.marker, &st) == 0)
 		record.since = nanoseconds(st.st_ctim);
 	return record;
@@ -414,7 +405,9 @@ static bool has_company(const struct record *record)
 void record_close(struct record *record, const struct policy *guarded)
 {
 	bool changed = record->marker >= 0 && has_changed(record);
-	auto_close int held = record->marker >= 0 ? lock(record->dir, "lock") : -1;
+	auto_close int held = record->marker >= 0
+	                              ? lock_open(record->dir, "lock", O_RDWR | O_CREAT, LOCK_EX)
+	                              : -1;
 
 	/* Another run's guard may not yet have taken back what that run wrote on the host. */
 	if (changed && held >= 0 && has_company(record))

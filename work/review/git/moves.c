@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/remove.h"
 #include "base/strmap.h"
+#include "state/record.h"
 #include "work/review/git/reflog.h"
 #include "work/review/git/reftable.h"
 #include "work/review/protect.h"
@@ -345,7 +346,9 @@ bool moves_judge(const struct review *review, enum scan_mode mode, struct change
 	auto_buf struct buf text = { 0 };
 
 	if (!load(review, &record)) {
-		changes->error = "its record of git's refs is damaged, or from a newer sbx";
+		changes->error =
+			xasprintf("its record of git's refs %s",
+		                  record_fault(buf_str(&record.text), RECORD_HEADER, NULL).text);
 		return false;
 	}
 	vec_each(top, &changes->all) {
