@@ -4,8 +4,6 @@
  */
 #include "fs.h"
 
-#include "base/err.h"
-
 /* A mount of the plan, and what it gives the paths beneath. */
 struct level {
 	size_t index;
@@ -123,13 +121,15 @@ static void pin_down_to(struct mount *mount, const char *path)
 }
 
 /* Mounting inside a host folder needs something there to mount on, and sbx creates nothing. */
-static void require_mount_point(const struct mount *mount, const struct resolved_rule *base)
+static bool require_mount_point(const struct mount *mount, const struct resolved_rule *base,
+                                struct error *error)
 {
 	if (mount->in_host && base->missing)
-		origin_die(&mount->rule.from,
-		           "'%s' would be mounted in a folder of the host's, where it does "
-		           "not exist; create it first",
-		           mount->path);
+		return origin_fail(error, &mount->rule.from,
+		                   "'%s' would be mounted in a folder of the host's, where it does "
+		                   "not exist; create it first",
+		                   mount->path);
+	return true;
 }
 
 static void plan_links(const struct view *view, struct fs_plan *plan)
@@ -152,9 +152,9 @@ static void plan_links(const struct view *view, struct fs_plan *plan)
 	}
 }
 
-void fs_plan(const struct policy *policy, struct fs_plan *plan)
+bool fs_plan(const struct policy *policy, const struct view *view, struct fs_plan *plan,
+             struct error *error)
 {
-	const struct view *view = &policy->view;
 	VEC(struct level) levels = { 0 };
 
 	vec_each(place, &view->places) {
@@ -190,7 +190,10 @@ void fs_plan(const struct policy *policy, struct fs_plan *plan)
 			mount.content = wanted.base->rule->content;
 			mount.late_file = late_file_number(policy, wanted.base->rule->bytes);
 		}
-		require_mount_point(&mount, wanted.base);
+		if (!require_mount_point(&mount, wanted.base, error)) {
+			free(levels.at);
+			return false;
+		}
 		mount.sheltered = true;
 		if (levels.len) {
 			struct mount *outer = &plan->mounts.at[above.index];
@@ -210,6 +213,7 @@ void fs_plan(const struct policy *policy, struct fs_plan *plan)
 	}
 	free(levels.at);
 	plan_links(view, plan);
+	return true;
 }
 
 void fs_plan_insert(struct fs_plan *plan, struct mount mount)

@@ -69,8 +69,12 @@ struct mount_rule mount_rule_of(const struct path_rule *rule);
  * Their number is one more than the index of the first such rule, or 0 if there is none.
  */
 size_t late_file_number(const struct policy *policy, const struct buf *bytes);
-/* Pure. Dies if a rule would need a placeholder on the host. */
-void fs_plan(const struct policy *policy, struct fs_plan *plan);
+/*
+ * Fill an empty plan from `view`: the policy's own, or a copy that view_add() has extended. Pure.
+ * Fails if a rule would need a placeholder on the host; the plan is then of no use.
+ */
+bool fs_plan(const struct policy *policy, const struct view *view, struct fs_plan *plan,
+             struct error *error);
 /* Add a mount in a folder of the host's, in its place among the others, and pin its parents. */
 void fs_plan_insert(struct fs_plan *plan, struct mount mount);
 /*

@@ -15,6 +15,7 @@
 #include "net/resolve.h"
 #include "net/upstream.h"
 #include "net/wire/dns.h"
+#include "policy/die.h"
 
 #define REASON "the private network"
 
@@ -103,7 +104,7 @@ static char *hosts_file(const struct net_policy *net, const char *own_name)
 
 static const struct address *resolver_address = &inside_address;
 
-void net_prepare(struct policy *policy)
+bool net_prepare(struct policy *policy, struct error *error)
 {
 	struct utsname machine;
 
@@ -111,10 +112,11 @@ void net_prepare(struct policy *policy)
 	if (policy->net.mode == NET_HOST) {
 		policy_add_path(policy, PATH_READ, "/etc/resolv.conf", "net.mode = host")
 			->optional = true;
-		return;
+		return true;
 	}
 	if (uname(&machine) < 0)
-		die_errno("cannot read the machine's name");
+		return origin_fail(error, NULL, "cannot read the machine's name: %s",
+		                   strerror(errno));
 	policy_add_file(policy, "/etc/hosts", hosts_file(&policy->net, machine.nodename), REASON);
 	/* With no such file to cover, clients ask the loopback address. */
 	if (!path_exists("/etc/resolv.conf", NULL))
@@ -124,6 +126,7 @@ void net_prepare(struct policy *policy)
 	                xasprintf("nameserver %s\n%s", address_text(resolver_address).text,
 	                          strchr(machine.nodename, '.') ? "search .\n" : ""),
 	                REASON);
+	return true;
 }
 
 static void open_resolver(gateway_message_fn *deliver)

@@ -5,7 +5,7 @@
 #include "policy.h"
 
 /* Monitor, before the policy is resolved: add the resolver's files. */
-void net_prepare(struct policy *policy);
+bool net_prepare(struct policy *policy, struct error *error);
 /* On the host's network: say so if a proxy's variable was left out for the login in it. */
 void net_note_proxy_login(const struct policy *policy);
 /* In init, in the new network namespace and with its capabilities. Dies on failure. */

@@ -48,10 +48,14 @@ static bool apply_lines(struct policy *policy, settings *lines, struct error *er
 static bool load_user(struct policy *policy, const struct request *request, struct reading *reading,
                       struct error *error)
 {
+	if (home_problem())
+		return origin_fail(error, NULL, "%s", home_problem());
+	if (!find_workspace(policy, request->workspace, error))
+		return false;
+
 	struct profile profile = profile_builtin("default");
 	auto_free char *config = path_join(own_dir(DIR_CONFIG), "config.ini");
 
-	find_workspace(policy, request->workspace);
 	policy_set_env(policy, "SBX", "1");
 	if (inside_sbx())
 		policy->sandbox.backend = BACKEND_INNER;
@@ -171,7 +175,7 @@ static bool has_line(const settings *lines, const struct setting *wanted)
  */
 static bool apply_earlier(struct policy *policy, const settings *current, struct error *error)
 {
-	strings texts = trust_earlier(policy->workspace);
+	strings texts = trust_earlier(policy->workspace, error);
 	settings applied = { 0 };
 
 	vec_each(text, &texts) {
@@ -211,8 +215,10 @@ static bool apply_earlier(struct policy *policy, const settings *current, struct
 static bool require_trust(const struct policy *policy, const struct project *project,
                           struct error *error)
 {
-	if (!project->asks.len || trust_check(project->owner, project->digest.hex))
+	if (!project->asks.len || trust_check(project->owner, project->digest.hex, error))
 		return true;
+	if (error->text)
+		return false;
 	say("%s is not trusted, and asks for:", project->path);
 	vec_each(line, &project->asks) {
 		auto_free char *text = project_line_text(project, line);

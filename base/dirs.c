@@ -17,7 +17,8 @@ static const struct {
 	[DIR_CACHE] = { "XDG_CACHE_HOME", ".cache" },
 };
 
-const char *home_dir(void)
+/* NULL if it is unknown. */
+static const char *find_home(void)
 {
 	static const char *home;
 
@@ -30,9 +31,21 @@ const char *home_dir(void)
 
 		value = user ? user->pw_dir : "";
 	}
-	if (value[0] != '/')
-		die("cannot find your home directory; set HOME to an absolute path");
-	return home = path_join("/", value);
+	return home = value[0] == '/' ? path_join("/", value) : NULL;
+}
+
+const char *home_problem(void)
+{
+	return find_home() ? NULL : "cannot find your home directory; set HOME to an absolute path";
+}
+
+const char *home_dir(void)
+{
+	const char *home = find_home();
+
+	if (!home)
+		die("%s", home_problem());
+	return home;
 }
 
 const char *home_real(void)
@@ -75,14 +88,21 @@ int own_dir_try(enum own_dir which, const char *below)
 	return mkdirs_beneath(AT_FDCWD, path, 0700);
 }
 
+char *own_dir_problem(enum own_dir which, const char *below)
+{
+	const char *cause = strerror(errno);
+	auto_free char *path = path_join(own_dir_real(which), below);
+
+	return xasprintf("cannot create '%s': %s; set %s to a directory that you can write", path,
+	                 cause, places[which].variable);
+}
+
 int own_dir_make(enum own_dir which, const char *below)
 {
-	auto_free char *path = path_join(own_dir_real(which), below);
 	int fd = own_dir_try(which, below);
 
 	if (fd < 0)
-		die("cannot create '%s': %s; set %s to a directory that you can write", path,
-		    strerror(errno), places[which].variable);
+		die("%s", own_dir_problem(which, below));
 	return fd;
 }
 

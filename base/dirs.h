@@ -21,6 +21,11 @@ const char *own_dir_real(enum own_dir which);
 int own_dir_make(enum own_dir which, const char *below);
 /* The same, but returns -1 with errno set. */
 int own_dir_try(enum own_dir which, const char *below);
+/* The message for a failure of own_dir_try(), from errno. The caller frees it. */
+char *own_dir_problem(enum own_dir which, const char *below);
+/* The message with which home_dir() and its users would die. Once this is NULL, none of them does.
+ */
+const char *home_problem(void);
 /* A file name that stands for `path`: its last part, for people, and a digest of the whole. */
 char *name_for_path(const char *path);
 /* `path` with the home directory as "~", for messages. */

@@ -4,6 +4,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "cmd/cmd.h"
+#include "policy/die.h"
 #include "policy/git/needs.h"
 #include "policy/profile/catalog.h"
 #include "policy/profile/expand.h"

@@ -1,6 +1,7 @@
 /* The command line. Flags for profile keys come from the key table. */
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "policy/die.h"
 
 enum {
 	FIRST_POLICY_OPTION = 3,

@@ -3,6 +3,7 @@
 
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "policy/die.h"
 #include "policy/profile/expand.h"
 #include "policy/profile/ini.h"
 #include "policy/profile/keys.h"

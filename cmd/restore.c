@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "cmd/cmd.h"
+#include "policy/die.h"
 #include "policy/fs/implied.h"
 #include "work/guard/copies.h"
 #include "work/guard/top/store.h"
@@ -211,9 +212,11 @@ static int discard_items(struct quarantine *kept)
 
 static struct wish read_wish(const struct invocation *invocation)
 {
+	struct error error = { 0 };
 	struct policy here = { 0 };
 
-	find_workspace(&here, invocation->request.workspace);
+	if (!find_workspace(&here, invocation->request.workspace, &error))
+		error_die(&error);
 
 	struct wish wish = {
 		.run = invocation->operands[0],

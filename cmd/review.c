@@ -8,6 +8,7 @@
 #include "base/err.h"
 #include "cmd/cmd.h"
 #include "host/pager.h"
+#include "policy/die.h"
 #include "policy/fs/implied.h"
 #include "policy/toolconfig/filter.h"
 #include "work/review/advice.h"
@@ -36,11 +37,13 @@ static bool is_within(const struct review *review, const char *workspace, enum r
 
 static struct review find_review(const struct invocation *invocation)
 {
+	struct error error = { 0 };
 	const char *word = invocation->operands[1];
 	review_list all = reviews_load();
 	struct policy policy = { 0 };
 
-	find_workspace(&policy, invocation->request.workspace);
+	if (!find_workspace(&policy, invocation->request.workspace, &error))
+		error_die(&error);
 	for (enum reach reach = THIS_WORKSPACE; reach <= ANYWHERE; reach++) {
 		const struct review *found = NULL;
 		auto_buf struct buf names = { 0 };

@@ -4,6 +4,7 @@
 #include "base/err.h"
 #include "cmd/cmd.h"
 #include "cmd/features.h"
+#include "policy/die.h"
 #include "policy/env_memory.h"
 #include "policy/env_paths.h"
 #include "policy/fs/script.h"
@@ -173,7 +174,8 @@ static struct run *build_run(const struct invocation *invocation,
 		if ((*feature)->resolved)
 			(*feature)->resolved(policy);
 
-	fs_plan(policy, &run.plan);
+	if (!fs_plan(policy, &policy->view, &run.plan, &error))
+		error_die(&error);
 	run.env = policy->env;
 	vec_unshare(&run.env.set);
 	run.net = net_policy_copy(&policy->net);

@@ -3,6 +3,7 @@
 
 #include "base/err.h"
 #include "base/text/units.h"
+#include "policy/die.h"
 #include "policy/fs/implied.h"
 #include "run/monitor/control.h"
 
@@ -52,6 +53,7 @@ static void open_named(const strings *ids, const char *word, struct receipt_read
 
 void open_run(const struct invocation *invocation, const char *word, struct receipt_reader *run)
 {
+	struct error error = { 0 };
 	auto_ids strings ids = receipts_ids();
 	struct policy here = { 0 };
 
@@ -59,7 +61,8 @@ void open_run(const struct invocation *invocation, const char *word, struct rece
 		open_named(&ids, word, run);
 		return;
 	}
-	find_workspace(&here, invocation->request.workspace);
+	if (!find_workspace(&here, invocation->request.workspace, &error))
+		error_die(&error);
 	if (!open_latest(&ids, "workspace", here.workspace, run))
 		die("no run in '%s' is on record; 'sbx list --all' shows those elsewhere",
 		    here.workspace);

@@ -3,26 +3,35 @@
 
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "policy/die.h"
 #include "policy/fs/implied.h"
 
 static int revoke_trust(const struct request *request)
 {
+	struct error error = { 0 };
 	struct policy policy = { 0 };
 
-	find_workspace(&policy, request->workspace);
-	print_line(trust_revoke(policy_owner(&policy)) ? "No %s is trusted here any more."
-	                                               : "No %s was trusted here.",
+	if (!find_workspace(&policy, request->workspace, &error))
+		error_die(&error);
+
+	bool was_trusted = trust_revoke(policy_owner(&policy), &error);
+	die_on_error(&error);
+	print_line(was_trusted ? "No %s is trusted here any more." : "No %s was trusted here.",
 	           PROJECT_PROFILE);
 	return 0;
 }
 
 static bool forget_earlier(const struct request *request)
 {
+	struct error error = { 0 };
 	struct policy policy = { 0 };
 
-	find_workspace(&policy, request->workspace);
-	if (!trust_forget_earlier(policy.workspace))
+	if (!find_workspace(&policy, request->workspace, &error))
+		error_die(&error);
+	if (!trust_forget_earlier(policy.workspace, &error)) {
+		die_on_error(&error);
 		return false;
+	}
 	print_line("Earlier versions of %s no longer apply.", PROJECT_PROFILE);
 	return true;
 }
@@ -55,7 +64,8 @@ static int trust_main(struct invocation *invocation)
 
 		print_line("  %s", text);
 	}
-	trust_add(project.owner, project.digest.hex);
+	if (!trust_add(project.owner, project.digest.hex, &error))
+		error_die(&error);
 	forget_earlier(&invocation->request);
 	print_line("Trusted, with the digest %s", project.digest.hex);
 	return 0;

@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "fs/pool.h"
+#include "policy/die.h"
 #include "policy/fs/overlays.h"
 #include "state/record.h"
 

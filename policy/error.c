@@ -1,8 +1,6 @@
 /* Errors that name the line or flag that caused them. */
 #include "policy/error.h"
 
-#include "base/err.h"
-
 char *origin_text(const struct origin *from)
 {
 	return from->line ? xasprintf("%s:%d", from->file, from->line) : xstrdup(from->file);
@@ -22,22 +20,4 @@ bool origin_fail(struct error *error, const struct origin *from, const char *for
 	if (from)
 		error->from = *from;
 	return false;
-}
-
-void error_die(const struct error *error)
-{
-	if (error->from.file)
-		die("%s: %s", origin_text(&error->from), error->text);
-	die("%s", error->text);
-}
-
-void origin_die(const struct origin *from, const char *format, ...)
-{
-	struct buf text = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	buf_vprintf(&text, format, args);
-	va_end(args);
-	error_die(&(struct error){ .from = *from, .text = buf_take(&text) });
 }

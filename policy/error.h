@@ -27,7 +27,3 @@ struct error {
 char *origin_text(const struct origin *from);
 /* Record a failure and return false. `from` may be NULL. */
 bool origin_fail(struct error *error, const struct origin *from, const char *format, ...) PRINTF(3);
-
-/* For commands, and for the set-up of a run: print "file:line: text" and exit. */
-NORETURN void error_die(const struct error *error);
-NORETURN void origin_die(const struct origin *from, const char *format, ...) PRINTF(2);

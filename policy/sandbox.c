@@ -63,8 +63,8 @@ bool sandbox_can(const struct policy *policy, enum backend_capability capability
 	return backend_can(policy->sandbox.backend, capability);
 }
 
-static bool unenforceable(const struct policy *policy, const struct origin *from, const char *rule,
-                          struct error *error)
+bool fail_unenforceable(const struct policy *policy, const struct origin *from, const char *rule,
+                        struct error *error)
 {
 	if (sandbox_can(policy, INHERITS_POLICY))
 		return origin_fail(
@@ -76,14 +76,6 @@ static bool unenforceable(const struct policy *policy, const struct origin *from
 		"cannot enforce %s with isolation = landlock; remove that rule, or use full "
 		"isolation",
 		rule);
-}
-
-void die_unenforceable(const struct policy *policy, const struct origin *from, const char *rule)
-{
-	struct error error = { 0 };
-
-	unenforceable(policy, from, rule, &error);
-	error_die(&error);
 }
 
 bool sandbox_closes_file(const struct policy *policy, const char *path)
@@ -111,7 +103,7 @@ static bool check_limits(struct policy *policy, struct error *error)
 		    (kind == LIMIT_UPLOAD && !sandbox_can(policy, INHERITS_NETWORK)))
 			continue;
 		if (!is_inherited(policy, &limit->from))
-			return unenforceable(policy, &limit->from, "this limit", error);
+			return fail_unenforceable(policy, &limit->from, "this limit", error);
 		limit->amount = 0;
 	}
 	return true;
@@ -153,7 +145,7 @@ static bool inherit_network(struct policy *policy, struct error *error)
 			vec_push(&policy->env.pass, secret->name);
 	vec_each(rule, &policy->net.rules.all)
 		if ((*rule)->deny && !is_inherited(policy, &(*rule)->from))
-			return unenforceable(policy, &(*rule)->from, "a deny rule", error);
+			return fail_unenforceable(policy, &(*rule)->from, "a deny rule", error);
 	return true;
 }
 
@@ -166,18 +158,20 @@ bool sandbox_policy_finish(struct policy *policy, struct error *error)
 		return false;
 	if (sandbox->nested && !sandbox_can(policy, CAN_NEST)) {
 		if (!inherits)
-			return unenforceable(policy, &sandbox->nested_from, "nested = yes", error);
+			return fail_unenforceable(policy, &sandbox->nested_from, "nested = yes",
+			                          error);
 		sandbox->nested = false;
 	}
 	if (policy->fs.workspace == WORKSPACE_REVIEW && !sandbox_can(policy, CAN_OVERLAY)) {
 		if (!inherits || policy->fs.workspace_from.layer > LAYER_PROJECT)
-			return unenforceable(policy, &policy->fs.workspace_from, "a review", error);
+			return fail_unenforceable(policy, &policy->fs.workspace_from, "a review",
+			                          error);
 		policy->fs.workspace = WORKSPACE_WRITE;
 	}
 	vec_each(pair, &policy->net.publishes)
 		if (pair->host != pair->inside && !sandbox_can(policy, HAS_OWN_NETWORK) &&
 		    !sandbox_can(policy, INHERITS_NETWORK))
-			return unenforceable(policy, &pair->from, "publishing under another port",
-			                     error);
+			return fail_unenforceable(policy, &pair->from,
+			                          "publishing under another port", error);
 	return sandbox_can(policy, CAN_MEASURE) || check_limits(policy, error);
 }

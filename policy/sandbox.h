@@ -19,6 +19,6 @@ bool sandbox_can(const struct policy *policy, enum backend_capability capability
 bool sandbox_policy_finish(struct policy *policy, struct error *error);
 /* Without mounts, these files of the host's are closed, so that look-ups reach the gateway. */
 bool sandbox_closes_file(const struct policy *policy, const char *path);
-/* Stop the run, because the back end cannot enforce the rule written at `from`. */
-NORETURN void die_unenforceable(const struct policy *policy, const struct origin *from,
-                                const char *rule);
+/* Record that the back end cannot enforce the rule written at `from`, and return false. */
+bool fail_unenforceable(const struct policy *policy, const struct origin *from, const char *rule,
+                        struct error *error);

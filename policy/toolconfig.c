@@ -305,10 +305,10 @@ static void add_variable(struct policy *policy, const char *name)
 	filter_free(&filter);
 }
 
-void toolconfig_add_rules(struct policy *policy)
+bool toolconfig_add_rules(struct policy *policy, struct error *error)
 {
 	auto_free char *names = xstrdup(policy->env.copy ? policy->env.copy : "");
-	struct finder finder = { .policy = policy, .copier = copier_open(policy) };
+	struct finder finder = { .policy = policy, .copier = copier_open(policy, error) };
 
 	vec_each(tool, &policy->tools)
 		add_tool(&finder, tool);
@@ -317,6 +317,9 @@ void toolconfig_add_rules(struct policy *policy)
 		free((char *)finder.listings[i].dir);
 		free((char *)finder.listings[i].real);
 	}
+	if (error->text)
+		return false;
 	for (char *rest = names, *name; (name = strsep(&rest, " "));)
 		add_variable(policy, name);
+	return true;
 }

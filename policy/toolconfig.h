@@ -4,4 +4,4 @@
 #include "policy.h"
 
 /* Add what each [settings NAME] section shows, and each copied variable, less their credentials. */
-void toolconfig_add_rules(struct policy *policy);
+bool toolconfig_add_rules(struct policy *policy, struct error *error);

@@ -2,6 +2,7 @@
 #include "run/backend.h"
 
 #include "confine/landlock.h"
+#include "policy/die.h"
 
 const struct backend *backend_of(const struct policy *policy)
 {
@@ -17,8 +18,11 @@ const struct backend *backend_of(const struct policy *policy)
 strings backend_check(const struct policy *policy, const struct fs_plan *plan)
 {
 	const struct backend *backend = backend_of(policy);
+	struct error error = { 0 };
+	strings lost = backend->check ? backend->check(policy, plan, &error) : (strings){ 0 };
 
-	return backend->check ? backend->check(policy, plan) : (strings){ 0 };
+	die_on_error(&error);
+	return lost;
 }
 
 strings backend_gaps(const struct policy *policy)

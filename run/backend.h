@@ -12,8 +12,8 @@ struct backend {
 	enum layer_id first_layer;
 	/* Add a sentence for each guarantee that it gives up on this kernel. */
 	void (*add_gaps)(const struct policy *, strings *gaps);
-	/* See backend_check(). NULL if it can enforce any plan. */
-	strings (*check)(const struct policy *, const struct fs_plan *);
+	/* Like backend_check(), but it sets the error. NULL if it can enforce any plan. */
+	strings (*check)(const struct policy *, const struct fs_plan *, struct error *);
 	/*
 	 * After every feature's `planned` step, so with the final files and variables. May be NULL.
 	 */

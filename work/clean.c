@@ -11,6 +11,7 @@
 #include "base/remove.h"
 #include "base/text/units.h"
 #include "fs/store.h"
+#include "policy/die.h"
 #include "policy/fs/keys.h"
 #include "policy/profile/catalog.h"
 #include "policy/profile/expand.h"

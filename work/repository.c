@@ -4,6 +4,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
+#include "policy/die.h"
 #include "policy/fs/implied.h"
 
 /* Whether the record that `top` points to has a folder already, which a repair would cut off. */
@@ -17,7 +18,10 @@ static bool is_copied_worktree(const char *top)
 
 void find_repository(struct policy *policy, const char *workspace)
 {
-	find_workspace(policy, workspace);
+	struct error error = { 0 };
+
+	if (!find_workspace(policy, workspace, &error))
+		error_die(&error);
 	if (policy->repo.doubt && is_copied_worktree(policy->workspace))
 		die("the .git in '%s' is not believed: %s; it seems to be a copy of a worktree, so "
 		    "start sbx in the repository's main checkout",

@@ -11,6 +11,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "host/command.h"
+#include "policy/die.h"
 #include "state/record.h"
 
 #define OUTPUT_MAX 32768

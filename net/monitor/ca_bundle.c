@@ -6,6 +6,7 @@
 #include "host/command.h"
 #include "net/monitor/ca_sources.h"
 #include "net/wire/cert_formats.h"
+#include "policy/die.h"
 #include "policy/fs/writable.h"
 
 #define BUNDLE "/run/sbx/ca-bundle.pem"

@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "net/namespace/netlink.h"
 #include "net/namespace/sockets.h"
+#include "policy/die.h"
 #include "policy/net/keys.h"
 
 /* The kernel has no event for listen(). A person takes longer than this to follow a link. */

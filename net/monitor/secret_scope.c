@@ -3,6 +3,7 @@
 #include "net/monitor/secret_scope.h"
 
 #include "base/err.h"
+#include "policy/die.h"
 
 /* With anything else, a value could be a wildcard or more than one name of a path. */
 #define VALUE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"

@@ -11,6 +11,7 @@
 #include "host/command.h"
 #include "net/monitor/key_pair.h"
 #include "net/monitor/secret_scope.h"
+#include "policy/die.h"
 #include "policy/fs/writable.h"
 
 /* A shorter value turns up in other variables by chance. */

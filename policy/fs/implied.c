@@ -4,7 +4,6 @@
 #include <pwd.h>
 
 #include "base/dirs.h"
-#include "base/err.h"
 #include "base/fd.h"
 #include "policy/fs/find/dead_mounts.h"
 #include "policy/fs/links.h"
@@ -16,19 +15,22 @@ static bool is_home_or_above(const char *dir)
 	return path_below(dir, home_real()) != NULL;
 }
 
-void find_workspace(struct policy *policy, const char *named)
+bool find_workspace(struct policy *policy, const char *named, struct error *error)
 {
 	policy->cwd = getcwd(NULL, 0);
 	if (!policy->cwd)
-		die("cannot find the current directory: %s; change to one that exists",
-		    strerror(errno));
+		return origin_fail(
+			error, NULL,
+			"cannot find the current directory: %s; change to one that exists",
+			strerror(errno));
 	if (named) {
 		auto_free char *path = path_join(policy->cwd, named);
 		struct resolved dir = path_resolve(path);
 
 		if (!S_ISDIR(dir.mode))
-			die("--workspace: cannot use '%s': %s; name a directory", named,
-			    strerror(dir.error ? dir.error : ENOTDIR));
+			return origin_fail(error, NULL,
+			                   "--workspace: cannot use '%s': %s; name a directory",
+			                   named, strerror(dir.error ? dir.error : ENOTDIR));
 		policy->workspace = dir.real;
 	} else {
 		const char *top = repo_find_top(policy->cwd);
@@ -38,6 +40,7 @@ void find_workspace(struct policy *policy, const char *named)
 		policy->workspace_implied = true;
 	}
 	policy->repo = repo_open(policy->workspace);
+	return true;
 }
 
 static bool add_workspace(struct policy *policy, struct error *error)
@@ -141,8 +144,8 @@ bool add_implied_rules(struct policy *policy, struct error *error)
 	add_search_path(policy);
 	add_account(policy);
 	add_self(policy);
-	git_add_rules(policy);
-	toolconfig_add_rules(policy);
+	if (!git_add_rules(policy, error) || !toolconfig_add_rules(policy, error))
+		return false;
 	if (!policy_get_env(policy, "HOME"))
 		policy_set_env(policy, "HOME", home_dir());
 	return true;

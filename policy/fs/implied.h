@@ -4,6 +4,6 @@
 #include "policy.h"
 
 /* Set the current directory, the workspace and its repository. `named` is --workspace or NULL. */
-void find_workspace(struct policy *policy, const char *named);
+bool find_workspace(struct policy *policy, const char *named, struct error *error);
 /* Once the layers are merged. */
 bool add_implied_rules(struct policy *policy, struct error *error);

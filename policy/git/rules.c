@@ -4,7 +4,6 @@
  */
 #include "policy/git/rules.h"
 
-#include "base/err.h"
 #include "base/fd.h"
 #include "git/config.h"
 #include "git/keys.h"
@@ -21,14 +20,19 @@ struct rule_scan {
 	struct policy *policy;
 	strings seen;
 	size_t files;
+	struct error *error;
 };
 
-static void count_file(struct rule_scan *scan, const char *path)
+/* False from the first file past the limit on, which ends each loop of the scan. */
+static bool count_file(struct rule_scan *scan, const char *path)
 {
 	if (++scan->files > GIT_FILES_MAX)
-		die("the repository has more than %d submodule folders and config includes, the "
-		    "last at '%s'; remove those that do not belong",
-		    GIT_FILES_MAX, path);
+		return origin_fail(scan->error, NULL,
+		                   "the repository has more than %d submodule folders and config "
+		                   "includes, the "
+		                   "last at '%s'; remove those that do not belong",
+		                   GIT_FILES_MAX, path);
+	return true;
 }
 
 static struct path_rule *protect(struct rule_scan *scan, const char *dir, const char *name)
@@ -56,7 +60,8 @@ static void protect_config(struct rule_scan *scan, const char *path, const char 
 	const struct repo *repo = &scan->policy->repo;
 	bool own = repo->git_dir && (streq(dir, repo->common_dir) || streq(dir, repo->git_dir));
 
-	count_file(scan, path);
+	if (!count_file(scan, path))
+		return;
 	policy_add_path(scan->policy, PATH_PROTECT, path, "git's config")->copied =
 		depth == 0 && own;
 	git_config_load(path, &config);
@@ -101,7 +106,8 @@ static void protect_modules(struct rule_scan *scan, const char *path, bool is_re
 
 		auto_free char *child = path_join(path, entry->d_name);
 		bool found = git_is_record(child);
-		count_file(scan, child);
+		if (!count_file(scan, child))
+			return;
 		if (found)
 			protect_module(scan, child);
 		protect_modules(scan, child, found, depth + 1);
@@ -212,7 +218,8 @@ static void protect_work_tree(struct rule_scan *scan, const char *top)
 
 		auto_free char *path = path_join(top, entry->value);
 		auto_free char *real = path_real(path);
-		count_file(scan, path);
+		if (!count_file(scan, path))
+			return;
 		if (path_below(top, real))
 			protect_work_tree(scan, real);
 	}
@@ -236,12 +243,12 @@ static void add_repository(struct rule_scan *scan)
 	}
 }
 
-void git_add_rules(struct policy *policy)
+bool git_add_rules(struct policy *policy, struct error *error)
 {
-	struct rule_scan scan = { .policy = policy };
+	struct rule_scan scan = { .policy = policy, .error = error };
 
 	if (policy->repo.git_dir)
 		add_repository(&scan);
 	protect_work_tree(&scan, policy->workspace);
-	git_add_user_config(policy);
+	return !error->text && git_add_user_config(policy, error);
 }

@@ -7,9 +7,9 @@
 #define GIT_INCLUDE_DEPTH_MAX 10 /* as in git */
 
 /* The repository's directories, hooks, config and pointers, and then git_add_user_config(). */
-void git_add_rules(struct policy *policy);
+bool git_add_rules(struct policy *policy, struct error *error);
 /* The user's own configuration, without its credentials. */
-void git_add_user_config(struct policy *policy);
+bool git_add_user_config(struct policy *policy, struct error *error);
 /* With the view resolved: the file that core.excludesFile stands for, or NULL if there is none. */
 const char *git_ignore_file(const struct policy *policy);
 /* Set a git option for every repository inside, above their own config. */

@@ -4,7 +4,6 @@
 #include "policy/git/settings.h"
 
 #include "base/dirs.h"
-#include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text/words.h"
@@ -20,6 +19,7 @@ struct reader {
 	enum git_scope scope;
 	bool copied;
 	int includes;
+	struct error *error;
 };
 
 static void read_config(struct reader *reader, const char *path, int depth);
@@ -49,8 +49,9 @@ static void add_setting(struct reader *reader, const char *key, const char *valu
 	if (depth < GIT_INCLUDE_DEPTH_MAX && ++reader->includes <= INCLUDES_MAX)
 		read_config(reader, setting.included, depth + 1);
 	else if (reader->copied)
-		die("%s: git's config includes too many files; is there a loop?",
-		    file ? file : "GIT_CONFIG_COUNT");
+		origin_fail(reader->error,
+		            &(struct origin){ .file = file ? file : "GIT_CONFIG_COUNT" },
+		            "git's config includes too many files; is there a loop?");
 }
 
 /* The keys and values live until exit, like the rest of the policy. */
@@ -91,9 +92,9 @@ static bool read_named_by(struct reader *reader, const char *variable)
 	return path != NULL;
 }
 
-static void read_system(struct git_settings *git)
+static void read_system(struct git_settings *git, struct error *error)
 {
-	struct reader reader = { .git = git, .scope = GIT_SYSTEM, .copied = true };
+	struct reader reader = { .git = git, .scope = GIT_SYSTEM, .copied = true, .error = error };
 	const char *off = getenv("GIT_CONFIG_NOSYSTEM");
 
 	if ((off && git_config_is_true(off)) || read_named_by(&reader, "GIT_CONFIG_SYSTEM"))
@@ -103,9 +104,9 @@ static void read_system(struct git_settings *git)
 	read_config(&reader, SYSTEM_CONFIG, 0);
 }
 
-static void read_global(struct git_settings *git)
+static void read_global(struct git_settings *git, struct error *error)
 {
-	struct reader reader = { .git = git, .scope = GIT_GLOBAL, .copied = true };
+	struct reader reader = { .git = git, .scope = GIT_GLOBAL, .copied = true, .error = error };
 	auto_free char *xdg = xdg_dir("XDG_CONFIG_HOME", ".config");
 	auto_free char *usual = path_join(home_dir(), ".config");
 	size_t before = git->all.len;
@@ -202,14 +203,16 @@ static void judge_conditions(struct git_settings *git)
 	}
 }
 
-struct git_settings *git_settings_read(const struct repo *repo)
+struct git_settings *git_settings_read(const struct repo *repo, struct error *error)
 {
 	struct git_settings *git = xcalloc(1, sizeof(*git));
-	struct reader variables = { .git = git, .scope = GIT_COMMAND, .copied = true };
+	struct reader variables = {
+		.git = git, .scope = GIT_COMMAND, .copied = true, .error = error
+	};
 
 	git->context.repo = repo;
-	read_system(git);
-	read_global(git);
+	read_system(git, error);
+	read_global(git, error);
 	if (repo->git_dir)
 		read_repository(git, repo);
 	read_numbered_variables(&variables);

@@ -3,6 +3,7 @@
 
 #include "git/condition.h"
 #include "git/config.h"
+#include "policy/error.h"
 
 enum git_scope {
 	GIT_SYSTEM,
@@ -31,8 +32,8 @@ struct git_settings {
 	bool signing;      /* the settings for signing come in */
 };
 
-/* Dies if the user's own includes form a loop. */
-struct git_settings *git_settings_read(const struct repo *repo);
+/* If the user's own includes form a loop, it sets `error`, and the result is incomplete. */
+struct git_settings *git_settings_read(const struct repo *repo, struct error *error);
 /* The setting of `key` that counts at the start, or NULL. */
 const struct git_setting *git_settings_find(const struct git_settings *git, const char *key);
 /* Whether a copy leaves this setting out, because it turns on signing, which could not work. */

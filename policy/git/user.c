@@ -296,13 +296,16 @@ const char *git_ignore_file(const struct policy *policy)
 	return decision.host && decision.access != ACCESS_HIDDEN ? xstrdup(real) : NULL;
 }
 
-void git_add_user_config(struct policy *policy)
+bool git_add_user_config(struct policy *policy, struct error *error)
 {
-	policy->git_settings = git_settings_read(&policy->repo);
+	policy->git_settings = git_settings_read(&policy->repo, error);
+	if (error->text)
+		return false;
 	policy->git_settings->signing = can_sign(policy);
 	vec_each(file, &policy->git_settings->files)
 		policy_add_path(policy, PATH_PROTECT, *file, REASON);
 	add_system(policy);
 	add_global(policy);
 	add_variables(policy);
+	return true;
 }

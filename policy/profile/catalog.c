@@ -48,11 +48,10 @@ settings catalog_read_all(struct error *error)
 	return reading.lines;
 }
 
-const tool_list *catalog_builtin_seeds(void)
+const tool_list *catalog_builtin_seeds(struct error *error)
 {
 	static struct policy scratch;
 	settings lines = { 0 };
-	struct error error = { 0 };
 	const char *text;
 
 	if (scratch.tools.len)
@@ -60,14 +59,12 @@ const tool_list *catalog_builtin_seeds(void)
 	for (size_t i = 0; (text = profile_builtin_text(i)); i++)
 		if (strstr(text, "\nseed = "))
 			ini_read(text, strlen(text), (struct origin){ .file = "built-in" }, &lines,
-			         &error);
+			         error);
 	vec_each(line, &lines)
 		if (line->section->keys == tool_settings_keys)
-			setting_expand(line, "/", &scratch.settings, &error);
+			setting_expand(line, "/", &scratch.settings, error);
 	vec_each(setting, &scratch.settings)
-		setting->key->apply(&scratch, setting, &error);
+		setting->key->apply(&scratch, setting, error);
 	free(lines.at);
-	if (error.text)
-		error_die(&error);
-	return &scratch.tools;
+	return error->text ? NULL : &scratch.tools;
 }

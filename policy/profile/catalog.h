@@ -7,5 +7,5 @@
 settings catalog_read(const char *name);
 /* The lines of config.ini and of every named profile. One that cannot be read sets `error`. */
 settings catalog_read_all(struct error *error);
-/* The [settings] sections of the built-in profiles that have a seed. */
-const tool_list *catalog_builtin_seeds(void);
+/* The [settings] sections of the built-in profiles that have a seed. NULL on an error. */
+const tool_list *catalog_builtin_seeds(struct error *error);

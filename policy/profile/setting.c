@@ -20,19 +20,6 @@ bool setting_fail(struct error *error, const struct setting *setting, const char
 	return origin_fail(error, &setting->from, "%s", buf_str(&text));
 }
 
-void setting_die(const struct setting *setting, const char *format, ...)
-{
-	struct error error = { 0 };
-	struct buf text = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	buf_vprintf(&text, format, args);
-	va_end(args);
-	setting_fail(&error, setting, "%s", buf_str(&text));
-	error_die(&error);
-}
-
 int setting_choice(const struct setting *setting, const char *const *choices, struct error *error)
 {
 	auto_buf struct buf list = { 0 };

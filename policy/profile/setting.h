@@ -59,8 +59,6 @@ typedef VEC(struct setting) settings;
 /* Record "section.key: message" at the setting's line, and return false. */
 bool setting_fail(struct error *error, const struct setting *setting, const char *format, ...)
 	PRINTF(3);
-/* The same for the set-up of a run, which exits. */
-NORETURN void setting_die(const struct setting *setting, const char *format, ...) PRINTF(2);
 /* The index of the value in `choices`, which ends with NULL; or -1 and an error. */
 int setting_choice(const struct setting *setting, const char *const *choices, struct error *error);
 /* Set `*lifetime_ms` from a duration of a second or more. */

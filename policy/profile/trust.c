@@ -8,7 +8,6 @@
 #include "policy/profile/trust.h"
 
 #include "base/dirs.h"
-#include "base/err.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "state/record.h"
@@ -27,54 +26,63 @@ static char *record_path(const char *owner)
 	return xasprintf("%s/trust/%s", own_dir_real(DIR_STATE), name);
 }
 
-/* The digest lines. */
-static const char *load(const char *owner, struct buf *record)
+/* The digest lines; none after an error. */
+static const char *load(const char *owner, struct buf *record, struct error *error)
 {
 	auto_free char *path = record_path(owner);
 
 	if (!read_file(AT_FDCWD, path, 1 << 16, record)) {
 		if (errno != ENOENT)
-			die_errno("cannot read the trust record '%s'", path);
+			origin_fail(error, NULL, "cannot read the trust record '%s': %s", path,
+			            strerror(errno));
 		return "";
 	}
 
 	const char *digests = skip_prefix(buf_str(record), HEADER);
 	if (!digests)
-		die("the trust record '%s' %s", path,
-		    record_fault(buf_str(record), HEADER, "run 'sbx trust --revoke'").text);
-	return digests;
+		origin_fail(error, NULL, "the trust record '%s' %s", path,
+		            record_fault(buf_str(record), HEADER, "run 'sbx trust --revoke'").text);
+	return digests ? digests : "";
 }
 
-bool trust_check(const char *owner, const char *digest)
+bool trust_check(const char *owner, const char *digest, struct error *error)
 {
 	auto_buf struct buf record = { 0 };
 
-	return strstr(load(owner, &record), digest) != NULL;
+	return strstr(load(owner, &record, error), digest) != NULL;
 }
 
-void trust_add(const char *owner, const char *digest)
+bool trust_add(const char *owner, const char *digest, struct error *error)
 {
 	auto_buf struct buf old = { 0 };
-	const char *digests = load(owner, &old);
+	const char *digests = load(owner, &old, error);
 
-	if (strstr(digests, digest))
-		return;
+	if (error->text || strstr(digests, digest))
+		return !error->text;
 
 	auto_free char *name = name_for_path(owner);
-	auto_close int dir = own_dir_make(DIR_STATE, "trust");
+	auto_close int dir = own_dir_try(DIR_STATE, "trust");
+	if (dir < 0) {
+		auto_free char *problem = own_dir_problem(DIR_STATE, "trust");
+
+		return origin_fail(error, NULL, "%s", problem);
+	}
 	if (!record_write_durably(dir, name, HEADER, "%s\n%.*s", digest,
 	                          (DIGESTS_MAX - 1) * DIGEST_LINE, digests))
-		die_errno("cannot save the trust record in '%s'", own_dir(DIR_STATE));
+		return origin_fail(error, NULL, "cannot save the trust record in '%s': %s",
+		                   own_dir(DIR_STATE), strerror(errno));
+	return true;
 }
 
-bool trust_revoke(const char *owner)
+bool trust_revoke(const char *owner, struct error *error)
 {
 	auto_free char *path = record_path(owner);
 
 	if (unlink(path) == 0)
 		return true;
 	if (errno != ENOENT)
-		die_errno("cannot remove the trust record '%s'", path);
+		origin_fail(error, NULL, "cannot remove the trust record '%s': %s", path,
+		            strerror(errno));
 	return false;
 }
 
@@ -85,7 +93,7 @@ static char *earlier_path(const char *workspace)
 	return xasprintf("%s.earlier", record);
 }
 
-strings trust_earlier(const char *workspace)
+strings trust_earlier(const char *workspace, struct error *error)
 {
 	auto_free char *path = earlier_path(workspace);
 	struct buf record = { 0 };
@@ -94,15 +102,19 @@ strings trust_earlier(const char *workspace)
 	if (!read_file(AT_FDCWD, path, EARLIER_SIZE_MAX, &record)) {
 		/* Inside another run the state is out of reach. */
 		if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
-			die_errno("cannot read the trust record '%s'", path);
+			origin_fail(error, NULL, "cannot read the trust record '%s': %s", path,
+			            strerror(errno));
 		buf_free(&record);
 		return texts;
 	}
 
 	const char *text = skip_prefix(buf_str(&record), EARLIER_HEADER);
-	if (!text)
-		die("the trust record '%s' %s", path,
-		    record_fault(buf_str(&record), EARLIER_HEADER, "run 'sbx trust'").text);
+	if (!text) {
+		origin_fail(error, NULL, "the trust record '%s' %s", path,
+		            record_fault(buf_str(&record), EARLIER_HEADER, "run 'sbx trust'").text);
+		buf_free(&record);
+		return texts;
+	}
 	for (; text < record.data + record.len; text += strlen(text) + 1)
 		vec_push(&texts, text);
 	return texts;
@@ -129,13 +141,14 @@ bool trust_keep_earlier(const char *workspace, const struct buf *text)
 	       replace_file_durably(dir, path_name(path), record.data, record.len, 0600);
 }
 
-bool trust_forget_earlier(const char *workspace)
+bool trust_forget_earlier(const char *workspace, struct error *error)
 {
 	auto_free char *path = earlier_path(workspace);
 
 	if (unlink(path) == 0)
 		return true;
 	if (errno != ENOENT)
-		die_errno("cannot remove the trust record '%s'", path);
+		origin_fail(error, NULL, "cannot remove the trust record '%s': %s", path,
+		            strerror(errno));
 	return false;
 }

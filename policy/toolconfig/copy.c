@@ -25,9 +25,11 @@ struct context {
 	size_t named;     /* how many paths have been looked at */
 };
 
-struct copier copier_open(struct policy *policy)
+struct copier copier_open(struct policy *policy, struct error *error)
 {
-	return (struct copier){ .policy = policy, .untrusted = untrusted_trees(policy) };
+	return (struct copier){ .policy = policy,
+		                .error = error,
+		                .untrusted = untrusted_trees(policy) };
 }
 
 void copier_close(struct copier *copier)
@@ -362,7 +364,7 @@ void copy_settings(struct copier *copier, struct copy_job job)
 	copy_jobs queue = { 0 };
 
 	vec_push(&queue, job);
-	for (size_t i = 0; i < queue.len; i++) {
+	for (size_t i = 0; i < queue.len && !copier->error->text; i++) {
 		if (copier->policy->copies.len == SETTINGS_COPIES_MAX) {
 			note("'%s' is not copied, since sbx copies at most %d settings files",
 			     queue.at[i].source, SETTINGS_COPIES_MAX);

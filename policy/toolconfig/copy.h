@@ -8,6 +8,7 @@
 
 struct copier {
 	struct policy *policy;
+	struct error *error; /* once it is set, nothing more is copied */
 	struct writable untrusted;
 	struct strmap seen; /* for path_resolve_among() */
 	char *text;         /* a mapping of its own, since init inherits the heap and the stack */
@@ -21,7 +22,7 @@ struct copy_job {
 	bool foreign;              /* a sandbox may have written it, so it brings in no file */
 };
 
-struct copier copier_open(struct policy *policy);
+struct copier copier_open(struct policy *policy, struct error *error);
 void copier_close(struct copier *copier);
 /* Add the copy, and those of the files that it includes. Passes over all but a regular file. */
 void copy_settings(struct copier *copier, struct copy_job job);

@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/loop.h"
 #include "base/text/redact.h"
+#include "policy/die.h"
 #include "run/features.h"
 #include "run/features/network.h"
 #include "run/monitor/control.h"

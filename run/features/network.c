@@ -207,9 +207,10 @@ static bool has_trust_files(const struct net_policy *net)
 	return net->authorities.len || (net->mode == NET_ALLOWLIST && may_inspect);
 }
 
-static bool rules(struct policy *policy, UNUSED struct error *error)
+static bool rules(struct policy *policy, struct error *error)
 {
-	net_prepare(policy);
+	if (!net_prepare(policy, error))
+		return false;
 	sources_prepare(policy);
 	self.ca_bundle_files = ca_bundle_prepare(policy, has_trust_files(&policy->net));
 	return true;

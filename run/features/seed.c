@@ -7,6 +7,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "net/monitor/provider.h"
+#include "policy/die.h"
 #include "policy/profile/catalog.h"
 #include "policy/profile/expand.h"
 #include "policy/profile/program.h"
@@ -90,6 +91,15 @@ static bool seed_state(const struct policy *policy, const struct resolved_rule *
 	return found;
 }
 
+static const tool_list *builtin_seeds(void)
+{
+	struct error error = { 0 };
+	const tool_list *seeds = catalog_builtin_seeds(&error);
+
+	die_on_error(&error);
+	return seeds;
+}
+
 static void planned(struct run *run)
 {
 	/* An inner run has no network part, which otherwise does this. */
@@ -104,7 +114,7 @@ static void planned(struct run *run)
 	vec_each(place, &run->policy->view.places)
 		if (place->rule->kind == PATH_STATE &&
 		    !seed_state(run->policy, place, &run->policy->tools))
-			seed_state(run->policy, place, catalog_builtin_seeds());
+			seed_state(run->policy, place, builtin_seeds());
 }
 
 const struct run_feature seed_feature = { .planned = planned };

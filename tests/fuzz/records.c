@@ -149,10 +149,15 @@ static void trust(char *text, size_t len)
 {
 	put_file(xasprintf(STATE "trust/%s", name_for_path("/owner")), text, len);
 
-	bool trusted = trust_check("/owner", DIGEST);
+	struct error error = { 0 };
+	bool trusted = trust_check("/owner", DIGEST, &error);
 	REQUIRE(!trusted || (skip_prefix(text, "sbx-trust 1\n") && strstr(text, DIGEST)));
-	trust_add("/owner", NEW_DIGEST);
-	REQUIRE(trust_check("/owner", NEW_DIGEST) && (trusted || !trust_check("/owner", DIGEST)));
+	if (!trust_add("/owner", NEW_DIGEST, &error)) {
+		REQUIRE(!trusted && error.text);
+		return;
+	}
+	REQUIRE(trust_check("/owner", NEW_DIGEST, &error) &&
+	        (trusted || !trust_check("/owner", DIGEST, &error)));
 }
 
 static void quarantine(char *text, size_t len)

@@ -1,6 +1,7 @@
 /* Paths as text, the decisions made about them, and the mounts that follow. */
 #include "base/escape.h"
 #include "fs.h"
+#include "policy/fs/implied.h"
 #include "tests/unit/check.h"
 
 #define ROUNDS 3000
@@ -127,7 +128,8 @@ static void mounts_agree_with_verdicts_and_restrictions_win(void)
 	for (int round = 0; round < ROUNDS && !checks_failed; round++) {
 		random_policy(&policies[round]);
 		check_places(&policies[round].view);
-		fs_plan(&policies[round], &plans[round]);
+		CHECK(fs_plan(&policies[round], &policies[round].view, &plans[round],
+		              &(struct error){ 0 }));
 		for (int i = 0; i < 40; i++) {
 			auto_free char *path = random_path();
 
@@ -162,6 +164,37 @@ static void a_rule_that_cannot_be_added_leaves_the_view_alone(void)
 	}
 }
 
+/* A private folder needs a mount point, which sbx never creates in a folder of the host's. */
+static void a_rule_that_cannot_be_planned_returns_its_origin(void)
+{
+	static const struct path_rule added[] = {
+		{ .kind = PATH_READ, .path = "/usr", .from = { "grant", 1, LAYER_FLAG } },
+		{ .kind = PATH_PRIVATE,
+		  .path = "/usr/no such folder",
+		  .from = { "grant", 2, LAYER_FLAG } },
+	};
+	static const struct policy policy = { .workspace = "/nowhere" };
+	static struct view view;
+	static struct fs_plan good, bad;
+	static struct error error;
+
+	CHECK(view_add(&view, &policy, &added[0], &error));
+	CHECK(fs_plan(&policy, &view, &good, &error) && good.mounts.len == 1);
+	CHECK(view_add(&view, &policy, &added[1], &error));
+	CHECK(!fs_plan(&policy, &view, &bad, &error));
+	CHECK(error.from.line == 2 && strstr(error.text, "create it first"));
+}
+
+static void a_request_for_a_missing_workspace_returns(void)
+{
+	static struct error error;
+	static struct policy good, bad;
+
+	CHECK(find_workspace(&good, "/usr", &error) && streq(good.workspace, "/usr"));
+	CHECK(!find_workspace(&bad, "/usr/no such folder", &error) &&
+	      strstr(error.text, "--workspace: cannot use"));
+}
+
 static void what_has_been_seen_changes_no_resolution(void)
 {
 	static const char *const names[] = { "/proc",    "/self", "/fd", "/status",
@@ -187,6 +220,8 @@ static void what_has_been_seen_changes_no_resolution(void)
 int main(void)
 {
 	RUN(joins_and_splits);
+	RUN(a_rule_that_cannot_be_planned_returns_its_origin);
+	RUN(a_request_for_a_missing_workspace_returns);
 	RUN(what_has_been_seen_changes_no_resolution);
 	RUN(foreign_text_is_inert);
 	RUN(mounts_agree_with_verdicts_and_restrictions_win);

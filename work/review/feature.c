@@ -6,6 +6,7 @@
 #include "base/remove.h"
 #include "base/spawn.h"
 #include "base/text/redact.h"
+#include "policy/die.h"
 #include "work/review.h"
 #include "work/review/git/history.h"
 #include "work/review/git/moves.h"

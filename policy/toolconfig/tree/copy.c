@@ -84,8 +84,9 @@ static int filter_file(const struct tree_filter *filter, int source, int output)
 	return write_all(output, out.data, out.len + 1) ? 0 : EXIT_UNWRITTEN;
 }
 
-/* What filter_file() wrote; no bytes after a message. */
-static struct cursor filter_in_child(const struct tree_filter *filter, int source, const char *name)
+/* What filter_file() wrote; no bytes after a note or an error. */
+static struct cursor filter_in_child(const struct tree_filter *filter, int source, const char *name,
+                                     struct error *error)
 {
 	auto_close int output = memfd_create("settings", MFD_CLOEXEC);
 	pid_t child = output < 0 ? -1 : fork();
@@ -100,10 +101,11 @@ static struct cursor filter_in_child(const struct tree_filter *filter, int sourc
 	else if (status == W_EXITCODE(EXIT_UNREADABLE, 0))
 		note("'%s' is not UTF-8 text of at most 64 MiB, so it is not copied", name);
 	else if (!bytes.left)
-		die("cannot copy '%s': the process that reads it failed; check the free memory, "
-		    "and "
-		    "'ulimit -f'",
-		    name);
+		origin_fail(error, NULL,
+		            "cannot copy '%s': the process that reads it failed; check the free "
+		            "memory, "
+		            "and 'ulimit -f'",
+		            name);
 	return bytes;
 }
 
@@ -213,7 +215,9 @@ struct settings_copy *tree_copy(struct copier *copier, const struct copy_job *jo
 		made.cache_key = cache_key(&filter, source);
 	made.output = cached_output(policy, &made);
 	if (!made.output.left)
-		made.output = filter_in_child(&filter, source, job->source);
+		made.output = filter_in_child(&filter, source, job->source, copier->error);
+	if (copier->error->text)
+		return NULL;
 
 	/* The settings of the last merge still apply, and need their scripts and servers. */
 	struct merge_record last;

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "confine/landlock.h"
 #include "confine/seccomp.h"
+#include "policy/die.h"
 #include "run/backend/landlock/files.h"
 #include "run/backend/landlock/reaper.h"
 #include "run/backend/landlock/socket_broker.h"
@@ -65,14 +66,17 @@ static void say_unprotected(const struct policy *policy, const strings *lost)
 static void planned(struct run *run)
 {
 	const struct policy *policy = run->policy;
-	strings lost = files_check(policy, &run->plan);
+	struct error error = { 0 };
+	strings lost = files_check(policy, &run->plan, &error);
 
 	vec_each(place, &policy->view.places)
 		if (place->rule->kind == PATH_SOCKET && policy->net.mode == NET_HOST &&
 		    !sandbox_can(policy, INHERITS_FILES) && landlock_abi() < LANDLOCK_ABI_SOCKETS)
-			die_unenforceable(
+			fail_unenforceable(
 				policy, &place->rule->from,
-				"one socket together with net.mode = host, on this kernel,");
+				"one socket together with net.mode = host, on this kernel,",
+				&error);
+	die_on_error(&error);
 	say_unprotected(policy, &lost);
 	free(lost.at);
 	run->private_dir = files_build(run->policy, &run->plan, &run->env);

@@ -55,21 +55,23 @@ static bool is_enforced_already(const struct policy *policy, const struct resolv
 /* `rule` covers `place`, which `grant` makes writable all the same: Landlock's rights only add. */
 static void check_restriction(const struct policy *policy, const struct resolved_rule *place,
                               const struct path_rule *rule, const struct path_rule *grant,
-                              strings *lost)
+                              strings *lost, struct error *error)
 {
 	if (is_enforced_already(policy, place, rule) ||
 	    (!place->mode && rule->kind == PATH_PROTECT))
 		return;
 	if (rule->kind == PATH_HIDE && rule->sealed && !sandbox_can(policy, INHERITS_FILES))
-		die_unenforceable(policy, &grant->from, "a grant that covers sbx's own files");
+		fail_unenforceable(policy, &grant->from, "a grant that covers sbx's own files",
+		                   error);
 	if (rule->from.layer != LAYER_DEFAULT && !rule->derived)
-		die_unenforceable(policy, &rule->from,
-		                  xasprintf(place->rule == rule ? "'%s = %s' in a writable folder"
-		                                                : "'%s' on the writable '%s'",
-		                            rule->guarded  ? "guard"
-		                            : rule->masked ? "mask"
-		                                           : path_kind_name(rule->kind),
-		                            place->path));
+		fail_unenforceable(policy, &rule->from,
+		                   xasprintf(place->rule == rule ? "'%s = %s' in a writable folder"
+		                                                 : "'%s' on the writable '%s'",
+		                             rule->guarded  ? "guard"
+		                             : rule->masked ? "mask"
+		                                            : path_kind_name(rule->kind),
+		                             place->path),
+		                   error);
 
 	const char *rest = path_below(policy->workspace, place->path);
 	char *name = rest && *rest ? xstrdup(rest) : path_for_user(place->path);
@@ -81,7 +83,7 @@ static void check_restriction(const struct policy *policy, const struct resolved
 
 /* A restriction may lie inside a write grant, or the grant inside the restriction. */
 static void check_place(const struct policy *policy, const struct resolved_rule *place,
-                        strings *lost)
+                        strings *lost, struct error *error)
 {
 	struct path_decision decision = view_decide(&policy->view, place->path);
 	const struct resolved_rule *covering[] = { decision.hide, decision.protect };
@@ -92,36 +94,38 @@ static void check_place(const struct policy *policy, const struct resolved_rule 
 		if (covering[i] && (place == covering[i] ||
 		                    (place == decision.base && covering[i]->len < place->len)))
 			check_restriction(policy, place, covering[i]->rule, decision.base->rule,
-			                  lost);
+			                  lost, error);
 }
 
-strings files_check(const struct policy *policy, const struct fs_plan *plan)
+strings files_check(const struct policy *policy, const struct fs_plan *plan, struct error *error)
 {
 	strings lost = { 0 };
 
 	vec_each(place, &policy->view.places)
 		if (!place->link)
-			check_place(policy, place, &lost);
+			check_place(policy, place, &lost, error);
 	vec_each(mount, &plan->mounts) {
 		auto_free char *parent = path_parent(mount->path);
 		struct path_decision above = view_decide(&policy->view, parent);
 
 		if (mount->op == MOUNT_HIDE && mount->content &&
 		    !is_masked_by_outer_run(mount->path))
-			die_unenforceable(policy, &mount->rule.from, "a masked copy of a file");
+			fail_unenforceable(policy, &mount->rule.from, "a masked copy of a file",
+			                   error);
 		if (mount->rule.kind == PATH_MAPPED)
-			die_unenforceable(policy, &mount->rule.from, "a private view of a folder");
+			fail_unenforceable(policy, &mount->rule.from, "a private view of a folder",
+			                   error);
 		if (mount->rule.kind == PATH_READ && above.host && above.access == ACCESS_WRITE)
-			die_unenforceable(policy, &mount->rule.from,
-			                  "reading alone inside a writable folder");
+			fail_unenforceable(policy, &mount->rule.from,
+			                   "reading alone inside a writable folder", error);
 		/* Without an optional cache, a folder that is shown read-only just stays so. */
 		if (mount->rule.kind == PATH_CACHE && mount->rule.optional && above.host &&
 		    above.access == ACCESS_READ)
 			continue;
 		if (is_store(mount) && (mount->in_host || !path_below(home_real(), mount->path)) &&
 		    mount->rule.from.layer != LAYER_DEFAULT && !sandbox_can(policy, INHERITS_FILES))
-			die_unenforceable(policy, &mount->rule.from,
-			                  "a cache or state outside the private home");
+			fail_unenforceable(policy, &mount->rule.from,
+			                   "a cache or state outside the private home", error);
 	}
 	return lost;
 }

@@ -7,8 +7,8 @@
 
 #include "fs.h"
 
-/* Die at a rule of the user's that cannot be enforced. Returns the default ones that are not. */
-strings files_check(const struct policy *policy, const struct fs_plan *plan);
+/* Fail at a rule of the user's that cannot be enforced. Returns the default ones that are not. */
+strings files_check(const struct policy *policy, const struct fs_plan *plan, struct error *error);
 /*
  * Make the temporary directory, point the environment at it, and return its path. Dies on failure.
  */

@@ -12,6 +12,7 @@
 #include "base/remove.h"
 #include "base/spawn.h"
 #include "base/text/redact.h"
+#include "policy/die.h"
 #include "run/features.h"
 #include "run/features/agent/conversations.h"
 

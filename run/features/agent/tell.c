@@ -6,6 +6,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "fs/mount.h"
+#include "policy/die.h"
 #include "run/features.h"
 
 #define BIN_DIR "/run/sbx/bin"
