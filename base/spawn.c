@@ -1,6 +1,7 @@
 #include "base/spawn.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "base/err.h"
@@ -34,4 +35,37 @@ int child_wait(pid_t pid)
 	int status;
 
 	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? status : -1;
+}
+
+bool fork_and_wait(int *status)
+{
+	pid_t pid = fork();
+
+	*status = pid ? child_wait(pid) : 0;
+	return pid == 0;
+}
+
+/* The mapping starts with its own size. */
+void *shared_alloc(size_t size)
+{
+	size_t whole = sizeof(max_align_t) + size;
+	max_align_t *start =
+		mmap(NULL, whole, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (start == MAP_FAILED)
+		die_errno("cannot allocate memory");
+	memcpy(start, &whole, sizeof(whole));
+	return start + 1;
+}
+
+void shared_free(void *memory)
+{
+	size_t whole;
+
+	if (!memory)
+		return;
+
+	max_align_t *start = (max_align_t *)memory - 1;
+	memcpy(&whole, start, sizeof(whole));
+	munmap(start, whole);
 }

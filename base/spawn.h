@@ -3,7 +3,7 @@
 
 #include <sys/wait.h>
 
-#include "base/common.h"
+#include "base/mem.h"
 
 struct child {
 	int in, out, err;      /* its standard streams; 0 means /dev/null */
@@ -18,3 +18,16 @@ struct child {
 pid_t child_start(struct child child);
 /* Its wait status, or -1 with errno set. `pid` may be the result of a fork() that failed. */
 int child_wait(pid_t pid);
+
+/*
+ * Do some work in a short-lived child. Returns true in the child, which must end with _exit().
+ * The parent waits, gets child_wait()'s result in `status`, and returns false. Nothing that the
+ * child reads reaches the parent's heap or stack, so later forks do not inherit it.
+ */
+bool fork_and_wait(int *status);
+/*
+ * Zeroed memory that stays shared across fork(), for such a child's answer. A pointer in it is good
+ * only if it leads to a constant. Freeing unmaps it, so it may hold a secret until then.
+ */
+NEVER_NULL void *shared_alloc(size_t size);
+void shared_free(void *memory);

@@ -6,7 +6,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/dirs.h"
@@ -112,28 +111,25 @@ char *const *host_environment(const struct policy *policy)
 	while (environ[count])
 		count++;
 
-	bool *safe =
-		mmap(NULL, count + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (safe == MAP_FAILED)
-		die_errno("cannot examine the environment for host commands");
+	bool *safe = shared_alloc(count);
+	int status;
 
 	/*
 	 * Looking for paths copies the text to the heap, which init and the gateway inherit, and
 	 * any variable may be a credential. So a child does it.
 	 */
-	pid_t child = fork();
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		for (size_t i = 0; i < count; i++)
 			safe[i] = is_safe_variable(policy, environ[i]);
 		_exit(0);
 	}
-	if (child_wait(child) != 0)
+	if (status != 0)
 		die("cannot examine the environment for host commands; raise 'ulimit -u', or free "
 		    "some memory");
 	for (size_t i = 0; i < count; i++)
 		if (safe[i])
 			vec_push(&kept, environ[i]);
-	munmap(safe, count + 1);
+	shared_free(safe);
 	vec_push(&kept, (char *)NULL);
 	return kept.at;
 }

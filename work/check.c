@@ -6,10 +6,10 @@
 
 #include <netdb.h>
 #include <poll.h>
-#include <sys/mman.h>
 
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "net/why.h"
 #include "policy/fs/why.h"
 #include "run/features/network.h"
@@ -145,10 +145,7 @@ static void on_event(const struct net_event *event, UNUSED void *data)
 static void prepare(struct run *run)
 {
 	self.policy = run->policy;
-	self.attempts = mmap(NULL, run->policy->assertions.len * sizeof(*self.attempts),
-	                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (self.attempts == MAP_FAILED)
-		die_errno("cannot set up the check");
+	self.attempts = shared_alloc(run->policy->assertions.len * sizeof(*self.attempts));
 	network_subscribe(on_event, NULL);
 	run->inside = try_all;
 }

@@ -4,7 +4,6 @@
  */
 #include "net/monitor/key_pair.h"
 
-#include <sys/mman.h>
 #include <time.h>
 
 #include "base/fd.h"
@@ -92,22 +91,17 @@ static const char *decode(const struct policy *policy, const struct secret *secr
 const char *key_pair_decode(const struct policy *policy, const struct secret *secret, int fd,
                             struct secret_value *value)
 {
-	struct answer *answer = mmap(NULL, sizeof(*answer), PROT_READ | PROT_WRITE,
-	                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct answer *answer = shared_alloc(sizeof(*answer));
+	int status;
 
-	if (answer == MAP_FAILED)
-		return strerror(errno);
-
-	pid_t child = fork();
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		answer->problem = decode(policy, secret, fd, value->text, &answer->value);
 		_exit(0);
 	}
 
-	const char *problem =
-		child_wait(child) != 0 ? "no process could be made to read it" : answer->problem;
+	const char *problem = status ? "no process could be made to read it" : answer->problem;
 	*value = answer->value;
-	munmap(answer, sizeof(*answer));
+	shared_free(answer);
 	return problem;
 }
 

@@ -193,14 +193,10 @@ static const char *read_from_stored_command(const struct policy *policy,
 	struct {
 		struct secret_value value;
 		char problem[sizeof(problem)];
-	} *answer = mmap(NULL, sizeof(*answer), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-	                 -1, 0);
+	} *answer = shared_alloc(sizeof(*answer));
+	int status;
 
-	if (answer == MAP_FAILED)
-		return strerror(errno);
-
-	pid_t child = fork();
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		struct secret_value command = { 0 };
 		const char *failure =
 			read_from_setting(secret, &command)
@@ -209,15 +205,13 @@ static const char *read_from_stored_command(const struct policy *policy,
 		snprintf(answer->problem, sizeof(answer->problem), "%s", failure ?: "");
 		_exit(0);
 	}
-
-	int status = child_wait(child);
 	/* The child has said why the run must stop. */
 	if (status > 0 && WIFEXITED(status))
 		exit(WEXITSTATUS(status));
 	snprintf(problem, sizeof(problem), "%s",
 	         status ? "the process that runs it failed" : answer->problem);
 	memccpy(value->text, answer->value.text, '\0', sizeof(value->text));
-	munmap(answer, sizeof(*answer));
+	shared_free(answer);
 	return *problem ? problem : NULL;
 }
 

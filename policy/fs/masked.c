@@ -1,8 +1,6 @@
 /* Making masked copies. Runs outside, changes nothing there, and distrusts the files. */
 #include "policy/fs/masked.h"
 
-#include <sys/mman.h>
-
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
@@ -53,21 +51,17 @@ static char *fit_to_index(const char *text, const struct index_stamp *tracked)
 /* A child reads the file, since init inherits this process's memory. */
 static void make_copy(const struct policy *policy, struct resolved_rule *place)
 {
-	struct result *result = mmap(NULL, sizeof(*result), PROT_READ | PROT_WRITE,
-	                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct result *result = shared_alloc(sizeof(*result));
+	int status;
 
-	if (result == MAP_FAILED)
-		die_errno("cannot make room to mask '%s'", place->path);
-
-	pid_t child = fork();
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		result->obstacle = mask_file(place->path, policy->env.token_prefixes, result);
 		_exit(0);
 	}
-	place->obstacle = child_wait(child) ? "the process that reads it failed" : result->obstacle;
+	place->obstacle = status ? "the process that reads it failed" : result->obstacle;
 	if (!place->obstacle)
 		place->copy = fit_to_index(result->text, &place->tracked);
-	munmap(result, sizeof(*result));
+	shared_free(result);
 }
 
 void masked_make_copies(struct policy *policy)

@@ -21,9 +21,10 @@ struct collector {
 	struct lookup_values *values;
 };
 
-static void *map(size_t size, int sharing)
+static void *map(size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+	                    MAP_PRIVATE | MAP_POPULATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		die_errno("cannot make room for a settings file");
@@ -32,7 +33,7 @@ static void *map(size_t size, int sharing)
 
 static struct lookup_values *new_values(const char *problem)
 {
-	struct lookup_values *values = map(sizeof(*values), MAP_SHARED);
+	struct lookup_values *values = shared_alloc(sizeof(*values));
 
 	values->problem = problem;
 	return values;
@@ -40,8 +41,7 @@ static struct lookup_values *new_values(const char *problem)
 
 void lookup_values_free(struct lookup_values *values)
 {
-	if (values)
-		munmap(values, sizeof(*values));
+	shared_free(values);
 }
 
 static void collect(const char *name, const char *text, void *data)
@@ -101,8 +101,8 @@ static struct lookup_values *lookup_in_text(const struct lookup_query *query, co
 		return NULL;
 
 	struct lookup_values *values = new_values(NULL);
-	pid_t child = fork();
-	if (child == 0) {
+	int status;
+	if (fork_and_wait(&status)) {
 		struct collector collector = { .keys = query->keys, .values = values };
 
 		text = (prunes ? pruned_json(text, query->keys) : NULL) ?: text;
@@ -110,7 +110,7 @@ static struct lookup_values *lookup_in_text(const struct lookup_query *query, co
 			values->problem = "it is malformed";
 		_exit(0);
 	}
-	if (child_wait(child) != 0)
+	if (status != 0)
 		values->problem = "the process that reads it failed";
 	return values;
 }
@@ -138,8 +138,7 @@ struct lookup_values *lookup_settings(const struct lookup_query *query)
 
 	size_t size = st.st_size < FILE_SIZE_MAX ? (size_t)st.st_size : FILE_SIZE_MAX;
 	/* The text must not stay in memory that init inherits. A small file is not mapped. */
-	char small[4096] = "",
-	     *text = size < sizeof(small) ? small : map(size + 1, MAP_PRIVATE | MAP_POPULATE);
+	char small[4096] = "", *text = size < sizeof(small) ? small : map(size + 1);
 	struct lookup_values *values = pread(fd, text, size, 0) < 0 ? new_values(strerror(errno))
 	                                                            : lookup_in_text(query, text);
 	if (text == small)

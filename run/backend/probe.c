@@ -7,7 +7,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -285,11 +284,8 @@ void probe_host(struct finding findings[PROBES])
 {
 	static const char *const names[PROBES] = { "namespaces", "user-map", "mounts", "procfs",
 		                                   "loopback",   "landlock", "seccomp" };
-	int *errors = mmap(NULL, PROBES * sizeof(int), PROT_READ | PROT_WRITE,
-	                   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int *errors = shared_alloc(PROBES * sizeof(int));
 
-	if (errors == MAP_FAILED)
-		die_errno("cannot probe this host");
 	for (int i = 0; i < PROBES; i++)
 		errors[i] = NOT_TRIED;
 	try_layers(errors);
@@ -303,7 +299,7 @@ void probe_host(struct finding findings[PROBES])
 			vec_push(&findings[i].fix, "or use the weaker sandbox that needs no "
 			                           "namespaces: --isolation landlock");
 	}
-	munmap(errors, PROBES * sizeof(int));
+	shared_free(errors);
 }
 
 struct finding probe_openssl(void)

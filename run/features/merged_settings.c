@@ -122,9 +122,9 @@ static struct digest digest_of_losses(const struct settings_copy *copy)
 /* Returns 0, or an error number. */
 static int merge_in_child(const struct merge *merge, const char *path, struct merge_record *record)
 {
-	pid_t child = fork();
+	int status;
 
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		bool merged = merge_file(merge);
 
 		/* Without a cache key the stamp is not used, and the record need not change. */
@@ -132,8 +132,6 @@ static int merge_in_child(const struct merge *merge, const char *path, struct me
 			record->stamp = stamp_of(merge);
 		_exit(merged && (!path || merge_record_write(path, record)) ? 0 : errno ?: EIO);
 	}
-
-	int status = child_wait(child);
 	return status < 0 ? errno : WIFEXITED(status) ? WEXITSTATUS(status) : ECANCELED;
 }
 

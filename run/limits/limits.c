@@ -1,10 +1,10 @@
 /* Enforcing [limits], and `sbx stop`. Runs in the monitor, but for the steps in the sandbox. */
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
+#include "base/spawn.h"
 #include "run/features.h"
 #include "run/limits/cgroup.h"
 #include "run/limits/proc_usage.h"
@@ -109,10 +109,7 @@ static void planned(struct run *run)
 	if (!amount(LIMIT_MEMORY) && !amount(LIMIT_PROCESSES) && !amount(LIMIT_CPU_TIME) &&
 	    !amount(LIMIT_TMP_SIZE))
 		return;
-	self.findings = mmap(NULL, sizeof(*self.findings), PROT_READ | PROT_WRITE,
-	                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (self.findings == MAP_FAILED)
-		die_errno("cannot set up [limits]");
+	self.findings = shared_alloc(sizeof(*self.findings));
 }
 
 static void supervise(struct run *run)

@@ -63,13 +63,11 @@ bool config_swap(const char *path, const struct buf *old, const struct buf *new,
 	if (kept)
 		quarantine_label(kept);
 
-	pid_t pid = fork();
-	if (pid == 0) {
+	int status;
+	if (fork_and_wait(&status)) {
 		setsid();
 		_exit(swap(path, old, new, kept));
 	}
-
-	int status = child_wait(pid);
 	if (status >= 0)
 		errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
 	if (kept && status == 0)

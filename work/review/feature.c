@@ -25,17 +25,17 @@ static bool active;
 /* The monitor must stay in its user namespace, which override_own_modes() leaves. */
 static bool in_child(void (*fn)(void))
 {
-	pid_t child = fork();
+	int status;
 
-	if (child < 0)
-		die_errno("cannot look at the held changes");
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		run_restore_signals();
 		override_own_modes();
 		fn();
 		_exit(0);
 	}
-	return child_wait(child) == 0;
+	if (status < 0)
+		die_errno("cannot look at the held changes");
+	return status == 0;
 }
 
 /* A volatile overlay leaves a mark there that forbids the next mount, in a folder of mode 0. */

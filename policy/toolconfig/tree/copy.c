@@ -89,12 +89,11 @@ static struct cursor filter_in_child(const struct tree_filter *filter, int sourc
                                      struct error *error)
 {
 	auto_close int output = memfd_create("settings", MFD_CLOEXEC);
-	pid_t child = output < 0 ? -1 : fork();
+	int status = -1;
 
-	if (child == 0)
+	if (output >= 0 && fork_and_wait(&status))
 		_exit(filter_file(filter, source, output));
 
-	int status = child_wait(child);
 	struct cursor bytes = status ? (struct cursor){ 0 } : map_whole_file(output);
 	if (status == W_EXITCODE(EXIT_MALFORMED, 0))
 		note("'%s' is malformed, so it is not copied", name);

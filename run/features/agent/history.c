@@ -165,13 +165,13 @@ static void import(const struct policy *policy, const struct history *history, c
 static void import_apart(const struct policy *policy, const struct history *history,
                          const char *wanted)
 {
-	pid_t child = fork();
+	int status;
 
-	if (child == 0) {
+	if (fork_and_wait(&status)) {
 		import(policy, history, wanted);
 		_exit(0);
 	}
-	if (child_wait(child) != 0)
+	if (status != 0)
 		die("cannot bring in the history of %s", history->agent->program);
 }
 

@@ -76,11 +76,11 @@ static void planned(struct run *run)
 		return;
 	if (!policy->shell.plain && policy->shell.list.len) {
 		auto_close int file = memfd_create("definitions", MFD_CLOEXEC);
-		pid_t child = file < 0 ? -1 : fork();
+		int status = -1;
 
-		if (child == 0)
+		if (file >= 0 && fork_and_wait(&status))
 			_exit(!write_definitions(policy, file));
-		if (child_wait(child) != 0 || lseek(file, 0, SEEK_SET) < 0 ||
+		if (status != 0 || lseek(file, 0, SEEK_SET) < 0 ||
 		    !read_all(file, STARTUP_SIZE_MAX, &startup))
 			die("cannot read your shell's settings; to start without them, add --set "
 			    "shell.own=no");
