@@ -10,6 +10,7 @@
 #include "base/file_time.h"
 #include "base/remove.h"
 #include "base/text/units.h"
+#include "base/tree_walk.h"
 #include "fs/store.h"
 #include "policy/die.h"
 #include "policy/fs/keys.h"
@@ -22,19 +23,23 @@
 /* Only the figure that is shown depends on this. */
 #define MEASURED_DEPTH_MAX 64
 
-static uint64_t measure(int parent, const char *name, int depth)
+static enum tree_step add_size(const struct tree_entry *entry, void *bytes)
 {
 	struct stat st;
 
-	if (fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-		return 0;
+	if (fstatat(entry->dir, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0)
+		*(uint64_t *)bytes += (uint64_t)st.st_blocks * 512;
+	return TREE_CONTINUE;
+}
 
-	uint64_t bytes = (uint64_t)st.st_blocks * 512;
-	auto_dir DIR *dir = S_ISDIR(st.st_mode) && depth < MEASURED_DEPTH_MAX
-	                            ? list_beneath(parent, name)
-	                            : NULL;
-	for (struct dirent *entry; (entry = next_entry(dir));)
-		bytes += measure(dirfd(dir), entry->d_name, depth + 1);
+static uint64_t measure(int parent, const char *name)
+{
+	uint64_t bytes = 0;
+
+	add_size(&(struct tree_entry){ .dir = parent, .name = name }, &bytes);
+	tree_walk(parent, name,
+	          (struct tree_walk){ add_size, &bytes, MEASURED_DEPTH_MAX,
+	                              .entries_max = SIZE_MAX });
 	return bytes;
 }
 
@@ -148,7 +153,7 @@ static uint64_t remove_from_states(int states, const char *path, bool dry_run)
 				xasprintf("%s%s%s", name, landlock ? "-landlock" : "", slash);
 			auto_free char *parent = path_parent(inside);
 			auto_close int dir = open_beneath(states, parent, O_PATH | O_DIRECTORY, 0);
-			uint64_t size = dir < 0 ? 0 : measure(dir, path_name(inside), 0);
+			uint64_t size = dir < 0 ? 0 : measure(dir, path_name(inside));
 
 			if (size && !dry_run && !remove_tree(dir, path_name(inside)))
 				say("cannot remove all of '%s' from a state: %s", path,
@@ -209,7 +214,7 @@ struct freed clean_caches(const struct cleaning *how)
 		if (!owner || json_object_get(in_use, owner))
 			continue;
 
-		uint64_t bytes = measure(dirfd(caches), entry->d_name, 0);
+		uint64_t bytes = measure(dirfd(caches), entry->d_name);
 		auto_free char *cache = path_join(own_dir_real(DIR_CACHE), entry->d_name);
 		if (!how->dry_run &&
 		    (!rescue_work(cache, owner) || !remove_cache(dirfd(caches), entry->d_name))) {
@@ -260,7 +265,7 @@ static void clean_items(struct quarantine *kept, const struct cleaning *how, str
 			continue;
 		}
 
-		uint64_t bytes = measure(AT_FDCWD, item->held, 0);
+		uint64_t bytes = measure(AT_FDCWD, item->held);
 		if (!how->dry_run && !quarantine_discard(kept, item)) {
 			say("cannot delete '%s': %s", item->held, strerror(errno));
 			continue;

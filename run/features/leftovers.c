@@ -8,18 +8,19 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
+#include "base/tree_walk.h"
 #include "policy/fs/why.h"
 #include "run/backend/landlock/files.h"
 #include "run/features.h"
 
 #define NAMED_MAX 5
 #define READ_MAX 1000
-#define DEPTH_MAX 8
+#define DEPTH_MAX 9
 
 struct search {
 	const struct run *run;
 	const struct resolved_rule *home;
-	size_t read, count;
+	size_t count;
 	struct buf names;
 	char *first;
 };
@@ -82,29 +83,25 @@ static bool is_changed_copy(const struct run *run, const struct resolved_rule *b
 	return st.st_atime && (!read_file(dir, name, len, &now) || !streq(buf_str(&now), before));
 }
 
-static void search_folder(struct search *search, const char *folder, int depth)
+static enum tree_step search_entry(const struct tree_entry *entry, void *data)
 {
+	struct search *search = data;
 	const struct run *run = search->run;
-	auto_dir DIR *dir = list_beneath(run->sandbox.root, folder + 1);
+	auto_free char *path = path_join("/", entry->path);
+	const char *relative = path_below(home_real(), path);
+	const struct resolved_rule *base = view_decide(&run->policy->view, path).base;
+	bool changed = is_changed_copy(run, base, entry->dir, entry->name);
 
-	for (const struct dirent *entry; search->read < READ_MAX && (entry = next_entry(dir));) {
-		auto_free char *path = path_join(folder, entry->d_name);
-		const char *relative = path_below(home_real(), path);
-		const struct resolved_rule *base = view_decide(&run->policy->view, path).base;
-		bool changed = is_changed_copy(run, base, dirfd(dir), entry->d_name);
+	if ((!changed && base != search->home) || is_scratch(run->policy, relative))
+		return TREE_SKIP_FOLDER;
 
-		search->read++;
-		if ((!changed && base != search->home) || is_scratch(run->policy, relative))
-			continue;
-
-		bool plain_name = relative[0] != '.' && !leads_to_mount(&run->plan, path);
-		if (!changed && !plain_name && entry->d_type == DT_DIR && depth < DEPTH_MAX)
-			search_folder(search, path, depth + 1);
-		else if (changed || plain_name ||
-		         (entry->d_type != DT_DIR && !leads_to_mount(&run->plan, path) &&
-		          seems_to_change_host(run->policy, path)))
-			add(search, path, relative);
-	}
+	bool plain_name = relative[0] != '.' && !leads_to_mount(&run->plan, path);
+	if (!changed && !plain_name && entry->type == DT_DIR)
+		return TREE_CONTINUE;
+	if (changed || plain_name ||
+	    (!leads_to_mount(&run->plan, path) && seems_to_change_host(run->policy, path)))
+		add(search, path, relative);
+	return TREE_SKIP_FOLDER;
 }
 
 /*
@@ -181,10 +178,13 @@ static void finish(struct run *run)
 	name_lost_worktrees(run);
 	if (!home || home->rule->kind != PATH_PRIVATE || !streq(home->path, home_real()))
 		return;
-	search_folder(&search, home_real(), 0);
+
+	unsigned gaps = tree_walk(
+		run->sandbox.root, home_real() + 1,
+		(struct tree_walk){ search_entry, &search, DEPTH_MAX, .entries_max = READ_MAX });
 	if (search.count > NAMED_MAX)
 		buf_printf(&search.names, " and %s%zu more",
-		           search.read == READ_MAX ? "at least " : "", search.count - NAMED_MAX);
+		           gaps & TREE_TOO_MANY ? "at least " : "", search.count - NAMED_MAX);
 	if (search.count) {
 		note("discarded with the private home: %s", search.names.data);
 		advise(run->policy, search.first);

@@ -8,6 +8,7 @@
 #include "base/copy.h"
 #include "base/fd.h"
 #include "base/file_time.h"
+#include "base/tree_walk.h"
 #include "work/guard/internal.h"
 
 #define HASHED_SIZE_MAX (1 << 20)
@@ -90,25 +91,18 @@ void baseline_add_open(const char *path, int fd)
 		add(path, description);
 }
 
-static void add_beneath(const char *path, int depth, int *entries)
+static enum tree_step add_entry(const struct tree_entry *entry, UNUSED void *data)
 {
-	auto_dir DIR *dir = depth < JUDGE_DEPTH_MAX ? list_beneath(AT_FDCWD, path) : NULL;
-
-	for (struct dirent *entry; (entry = next_entry(dir)) && ++*entries <= JUDGE_ENTRIES_MAX;) {
-		auto_free char *child = path_join(path, entry->d_name);
-
-		if (entry->d_type != DT_DIR)
-			baseline_add(child, NULL);
-		if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-			add_beneath(child, depth + 1, entries);
-	}
+	if (entry->type != DT_DIR)
+		baseline_add(entry->path, NULL);
+	return TREE_CONTINUE;
 }
 
 void baseline_add_tree(const char *path)
 {
-	int entries = 0;
-
-	add_beneath(path, 0, &entries);
+	tree_walk(AT_FDCWD, path,
+	          (struct tree_walk){ add_entry, .depth_max = JUDGE_DEPTH_MAX,
+	                              .entries_max = JUDGE_ENTRIES_MAX });
 }
 
 bool baseline_has(const char *path)

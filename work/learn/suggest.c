@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/text/credential.h"
 #include "base/text/redact.h"
+#include "base/tree_walk.h"
 #include "policy/toolconfig/filter.h"
 #include "work/learn/feature.h"
 
@@ -61,30 +62,23 @@ static bool has_credential_inside(const struct policy *policy, int dir, const ch
 
 struct search {
 	const struct policy *policy;
-	int budget;
 	bool installed; /* then only what lies at the top counts, and no program */
 };
 
-static bool holds_credentials(struct search *search, int parent, const char *path, int depth)
+static enum tree_step stop_at_credential(const struct tree_entry *entry, void *data)
 {
-	int depth_max = search->installed ? 1 : SEARCHED_DEPTH_MAX;
-	auto_dir DIR *dir = depth < depth_max ? list_beneath(parent, path) : NULL;
+	const struct search *search = data;
+	const char *name = entry->name;
 
-	for (struct dirent *entry; search->budget-- > 0 && (entry = next_entry(dir));) {
-		const char *name = entry->d_name;
-		bool folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-
-		if (search->installed && *name != '.' && faccessat(dirfd(dir), name, X_OK, 0) == 0)
-			continue;
-		/* Deep in a tool's tree, a folder of such a name is a library. */
-		if (((entry->d_type != DT_DIR || !depth || *name == '.') &&
-		     file_name_suggests_secret(name)) ||
-		    (depth < SETTINGS_DEPTH_MAX &&
-		     has_credential_inside(search->policy, dirfd(dir), name)) ||
-		    (folder && holds_credentials(search, dirfd(dir), name, depth + 1)))
-			return true;
-	}
-	return false;
+	if (search->installed && *name != '.' && faccessat(entry->dir, name, X_OK, 0) == 0)
+		return TREE_SKIP_FOLDER;
+	/* Deep in a tool's tree, a folder of such a name is a library. */
+	if (((entry->type != DT_DIR || entry->depth == 1 || *name == '.') &&
+	     file_name_suggests_secret(name)) ||
+	    (entry->depth <= SETTINGS_DEPTH_MAX &&
+	     has_credential_inside(search->policy, entry->dir, name)))
+		return TREE_STOP;
+	return search->installed ? TREE_SKIP_FOLDER : TREE_CONTINUE;
 }
 
 static bool is_broad(const struct policy *policy, const char *real)
@@ -193,7 +187,9 @@ static const char *private_reason(const struct policy *policy, const char *real)
 static const char *find_warning(const struct policy *policy, const struct lesson *lesson)
 {
 	const char *real = lesson->real, *below_home = path_below(home_real(), real);
-	struct search search = { policy, SEARCHED_ENTRIES_MAX, lesson->installed };
+	struct search search = { policy, lesson->installed };
+	const struct tree_walk walk = { stop_at_credential, &search, SEARCHED_DEPTH_MAX,
+		                        .entries_max = SEARCHED_ENTRIES_MAX };
 
 	if (is_routine(real))
 		return routine;
@@ -210,7 +206,7 @@ static const char *find_warning(const struct policy *policy, const struct lesson
 		return private_reason(policy, real);
 	if (has_credential_inside(policy, AT_FDCWD, real))
 		return "it seems to hold a credential";
-	if (covers_hidden(policy, real) || holds_credentials(&search, AT_FDCWD, real, 0))
+	if (covers_hidden(policy, real) || (tree_walk(AT_FDCWD, real, walk) & TREE_STOPPED))
 		return "it seems to hold credentials; name something in it instead";
 	if (is_key(lesson, "write") && below_home && *below_home == '.')
 		return "programs outside the sandbox may trust it; 'overlay', 'cache' or 'state' "

@@ -1,6 +1,7 @@
 /* What the policy says of a name in a guarded folder. Runs in the monitor. */
 #include <fnmatch.h>
 
+#include "base/tree_walk.h"
 #include "policy/fs/find/drafts.h"
 #include "policy/fs/fold.h"
 #include "policy/fs/guarded.h"
@@ -101,21 +102,10 @@ bool needs_vouching(const struct pass *pass, const struct pair *pair, char kind)
 	       (kind == IS_LINK && leads_to_glob(policy, path));
 }
 
-static bool count_names(int dir, const char *name, int *left)
-{
-	auto_dir DIR *list = list_beneath(dir, name);
-
-	for (struct dirent *entry; (entry = next_entry(list));)
-		if (--*left < 0 || ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-		                    !count_names(dirfd(list), entry->d_name, left)))
-			return false;
-	return true;
-}
-
 bool stays_real(const struct pass *pass, const struct pair *pair)
 {
 	const struct node *node = pair->node;
-	int left = SUBFOLDER_NAMES_MAX;
+	const struct tree_walk count = { .depth_max = INT_MAX, .entries_max = SUBFOLDER_NAMES_MAX };
 
 	if (kind_of(&node->host.version) != IS_FOLDER)
 		return kind_of(&node->host.version) == IS_OTHER;
@@ -125,5 +115,5 @@ bool stays_real(const struct pass *pass, const struct pair *pair)
 		return true;
 	return pair->depth == 0 && !leads_to_restriction(pass->folder, node->path) &&
 	       !leads_to_glob(pass->guard->run->policy, node->path) &&
-	       !count_names(pair->host.dir, pair->host.name, &left);
+	       (tree_walk(pair->host.dir, pair->host.name, count) & TREE_TOO_MANY);
 }
