@@ -110,7 +110,12 @@ int force_open_folder(int dir, const char *path)
 
 DIR *list_beneath(int dir, const char *path)
 {
-	auto_close int fd = open_beneath(dir, path, O_RDONLY | O_DIRECTORY, 0);
+	return list_take(open_beneath(dir, path, O_RDONLY | O_DIRECTORY, 0));
+}
+
+DIR *list_take(int opened)
+{
+	auto_close int fd = opened;
 	DIR *list = fd < 0 ? NULL : fdopendir(fd);
 
 	if (fd >= 0 && !note_any_trouble(!list))

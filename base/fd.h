@@ -41,6 +41,8 @@ int mkdirs_beneath(int dir, const char *path, mode_t mode);
 int force_open_folder(int dir, const char *path);
 /* List a directory, following no symlink. */
 DIR *list_beneath(int dir, const char *path);
+/* The same for an open directory, or -1. It takes the descriptor, even if it fails. */
+DIR *list_take(int opened);
 /* The next entry other than "." and "..", or NULL. */
 struct dirent *next_entry(DIR *dir);
 

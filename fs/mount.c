@@ -73,15 +73,6 @@ bool tree_seal(int dir, const char *path)
 	return tree >= 0 && set_attributes(tree, MOUNT_ATTR_RDONLY, 0);
 }
 
-bool mount_is_at(const struct sandbox_root *sandbox, const char *path)
-{
-	auto_close int fd = open_beneath(sandbox->root, path + 1, O_PATH | O_NOFOLLOW, 0);
-	struct statx st;
-
-	return fd >= 0 && statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
-	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-}
-
 /* A name in the staging folder that no process has used, even one with the same process id. */
 static const char *fresh_name(void)
 {

@@ -28,8 +28,6 @@ bool mount_write_in_place(const struct sandbox_root *sandbox, const struct mount
 bool mount_pin_planned(const struct sandbox_root *sandbox, const struct mount *mount);
 /* Keep the folder at `path` inside from being renamed there, unless an earlier call has. */
 bool mount_pin(const struct sandbox_root *sandbox, const char *path);
-/* Whether something is mounted at `path` inside. Needs no capability. */
-bool mount_is_at(const struct sandbox_root *sandbox, const char *path);
 /* Fill the mounts that have this `late_file`; 0 means that there are none. Needs no capability. */
 bool mount_fill(const struct sandbox_root *sandbox, size_t late_file, const struct buf *bytes);
 /* The same file, open for writing, for one that grows during the run. */

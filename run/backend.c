@@ -1,6 +1,7 @@
 /* Choosing a back end's operations, and what holds for all back ends. */
 #include "run/backend.h"
 
+#include "base/fd.h"
 #include "confine/landlock.h"
 #include "policy/die.h"
 
@@ -45,4 +46,53 @@ strings backend_gaps(const struct policy *policy)
 		vec_push(&gaps, "in a pipeline or script on a terminal, 'kill 0' inside fails "
 		                "(until Linux 6.12)");
 	return gaps;
+}
+
+int backend_open(const struct run *run, const char *path, int flags, mode_t mode)
+{
+	return backend_of(run->policy)->open(run, path, flags, mode);
+}
+
+int backend_mkdirs(const struct run *run, const char *path, mode_t mode)
+{
+	return backend_of(run->policy)->mkdirs(run, path, mode);
+}
+
+bool backend_mount(const struct run *run, const struct live_mount *live)
+{
+	const struct backend *backend = backend_of(run->policy);
+
+	errno = EOPNOTSUPP;
+	return backend->mount && backend->mount(run, live);
+}
+
+DIR *backend_list(const struct run *run, const char *path)
+{
+	return list_take(backend_open(run, path, O_RDONLY | O_DIRECTORY, 0));
+}
+
+bool backend_stat(const struct run *run, const char *path, struct stat *st)
+{
+	auto_close int fd = backend_open(run, path, O_PATH | O_NOFOLLOW, 0);
+
+	return fd >= 0 && fstat(fd, st) == 0;
+}
+
+bool backend_is_mount(const struct run *run, const char *path)
+{
+	auto_close int fd = backend_open(run, path, O_PATH | O_NOFOLLOW, 0);
+	struct statx st;
+
+	return fd >= 0 && statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+int open_in_root(const struct run *run, const char *path, int flags, mode_t mode)
+{
+	return open_beneath(run->sandbox.root, path + 1, flags, mode);
+}
+
+int mkdirs_in_root(const struct run *run, const char *path, mode_t mode)
+{
+	return mkdirs_beneath(run->sandbox.root, path + 1, mode);
 }

@@ -1,10 +1,25 @@
 /* The operations of a back end. policy/backend.h names the back ends and their capabilities. */
 #pragma once
 
+#include <dirent.h>
+
 #include "run/backend/probe.h"
 #include "run/run.h"
 
 struct launch;
+
+/* A mount in a sandbox that is running. */
+struct live_mount {
+	/* Any step of a plan. The `source` of a MOUNT_BIND is a path on the host. */
+	const struct mount *mount;
+	/* If set, pin each folder between this one and the mount. */
+	const char *pin_below;
+	/*
+	 * If set, a MOUNT_BIND takes the place of the file `old`, with no moment between the two.
+	 * It fails with ESTALE unless that file is shown, and its source is the file `next`.
+	 */
+	const struct stat *old, *next;
+};
 
 /* In the order of a run. All but `build` run in the monitor. */
 struct backend {
@@ -26,6 +41,20 @@ struct backend {
 	void (*build)(struct launch *);
 	/* Take the descriptors that came with MESSAGE_READY. False if some are missing. */
 	bool (*ready)(struct run *, const int *fds, size_t count);
+
+	/*
+	 * The rest reach into the running sandbox. Paths are absolute, as the command sees them,
+	 * and no symlink in them is followed. Failures set errno.
+	 */
+	/* Like open(), and close-on-exec. */
+	int (*open)(const struct run *, const char *path, int flags, mode_t mode);
+	/* Make a folder and its missing parents, and return it as O_PATH. */
+	int (*mkdirs)(const struct run *, const char *path, mode_t mode);
+	/* NULL without CAN_REMOUNT. */
+	bool (*mount)(const struct run *, const struct live_mount *);
+	/* Like socket(), in its network; non-blocking and close-on-exec. NULL without
+	 * HAS_OWN_NETWORK. */
+	int (*socket)(int domain, int type, int protocol);
 	/* Send a signal to every process inside. */
 	void (*signal_all)(const struct launch *, int signal);
 };
@@ -37,3 +66,16 @@ const struct backend *backend_of(const struct policy *policy);
 strings backend_check(const struct policy *policy, const struct fs_plan *plan);
 /* What a sandbox with this policy cannot promise on this kernel, one sentence each. */
 strings backend_gaps(const struct policy *policy);
+
+/* The operations of the run's back end. Without mounts, paths lead into the run's `private_dir`. */
+int backend_open(const struct run *run, const char *path, int flags, mode_t mode);
+int backend_mkdirs(const struct run *run, const char *path, mode_t mode);
+bool backend_mount(const struct run *run, const struct live_mount *live);
+/* These are built on backend_open(). A final symlink is itself examined, and never listed. */
+DIR *backend_list(const struct run *run, const char *path);
+bool backend_stat(const struct run *run, const char *path, struct stat *st);
+bool backend_is_mount(const struct run *run, const char *path);
+
+/* `open` and `mkdirs` for a back end whose files are the host kernel's, beneath `sandbox.root`. */
+int open_in_root(const struct run *run, const char *path, int flags, mode_t mode);
+int mkdirs_in_root(const struct run *run, const char *path, mode_t mode);

@@ -7,6 +7,7 @@
 #include "base/err.h"
 #include "base/remove.h"
 #include "confine/landlock.h"
+#include "run/backend.h"
 #include "run/backend/probe.h"
 #include "run/internal.h"
 #include "run/monitor/detach.h"

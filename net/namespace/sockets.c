@@ -19,9 +19,11 @@ struct socket_kind {
 };
 
 static int anchor = -1;
+static socket_fn *make_inside;
 
-void inside_locate(int socket)
+void inside_locate(int socket, socket_fn *make)
 {
+	make_inside = make;
 	if (anchor < 0)
 		anchor = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
@@ -40,11 +42,18 @@ static int make_socket(void *data)
 	return socket(kind->domain, kind->type | SOCK_NONBLOCK | SOCK_CLOEXEC, kind->protocol);
 }
 
+int namespace_socket(int domain, int type, int protocol)
+{
+	struct socket_kind kind = { domain, type, protocol };
+
+	return visit(make_socket, &kind);
+}
+
 int inside_socket(int domain, int type, int protocol)
 {
 	struct socket_kind kind = { domain, type, protocol };
 
-	return anchor < 0 ? make_socket(&kind) : visit(make_socket, &kind);
+	return anchor < 0 ? make_socket(&kind) : make_inside(domain, type, protocol);
 }
 
 static int open_counters(void *path)

@@ -3,8 +3,15 @@
 
 #include "policy/net/address.h"
 
-/* Monitor: from now on, make sockets in the namespace of this one. Until then, they are local. */
-void inside_locate(int socket);
+typedef int socket_fn(int domain, int type, int protocol);
+
+/*
+ * Monitor: `socket` is one from inside. From now on, inside_socket() calls `make`, which is the
+ * back end's operation. Until then, and so in init, its sockets are local.
+ */
+void inside_locate(int socket, socket_fn *make);
+/* That operation for a namespace of the host's kernel: the one that holds the located socket. */
+int namespace_socket(int domain, int type, int protocol);
 /* Non-blocking and close-on-exec. Failures set errno. */
 int inside_socket(int domain, int type, int protocol);
 /* How often an address had no route there. The kernel keeps no record of which. */

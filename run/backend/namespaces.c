@@ -16,6 +16,8 @@
 #include "base/userns.h"
 #include "confine/landlock.h"
 #include "confine/seccomp.h"
+#include "net/namespace/sockets.h"
+#include "run/backend/live_mount.h"
 #include "run/hints.h"
 #include "run/sandbox/channel.h"
 #include "run/sandbox/confine.h"
@@ -162,5 +164,9 @@ const struct backend namespaces_backend = {
 	.fork = fork_init,
 	.build = build,
 	.ready = ready,
+	.open = open_in_root,
+	.mkdirs = mkdirs_in_root,
+	.mount = live_mount_apply,
+	.socket = namespace_socket,
 	.signal_all = signal_all,
 };

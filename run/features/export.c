@@ -2,6 +2,7 @@
 #include "policy/export.h"
 
 #include "base/fd.h"
+#include "run/backend.h"
 #include "run/features.h"
 
 static struct buf text;
@@ -34,7 +35,7 @@ static void ready(struct run *run)
 	if (!run->private_dir && (!base || base->rule->kind != PATH_PRIVATE))
 		return;
 
-	auto_close int dir = mkdirs_beneath(run->sandbox.root, parent + 1, 0755);
+	auto_close int dir = backend_mkdirs(run, parent, 0755);
 	file = open_beneath(dir, path_name(EXPORT_FILE), O_WRONLY | O_CREAT | O_EXCL | O_APPEND,
 	                    0444);
 	if (file >= 0 && !write_all(file, text.data, text.len)) {

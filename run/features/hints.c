@@ -8,10 +8,10 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "base/text/words.h"
-#include "fs/mount.h"
 #include "net/monitor/advice.h"
 #include "policy/fs/why.h"
 #include "policy/profile/habits.h"
+#include "run/backend.h"
 #include "run/features.h"
 #include "run/features/programs.h"
 #include "run/hints.h"
@@ -92,7 +92,7 @@ static bool explain_busy(const struct run *run, const char *word, bool folders_o
 	struct stat st;
 
 	if (!protect || !protect->rule->guarded || !path_exists(path, &st) ||
-	    !mount_is_at(&run->sandbox, path) || (folders_only && !S_ISDIR(st.st_mode)))
+	    !backend_is_mount(run, path) || (folders_only && !S_ISDIR(st.st_mode)))
 		return false;
 
 	auto_fix struct fix fix = policy_fix(policy, path, true);

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/tree_walk.h"
 #include "policy/fs/why.h"
+#include "run/backend.h"
 #include "run/backend/landlock/files.h"
 #include "run/features.h"
 
@@ -87,7 +88,7 @@ static enum tree_step search_entry(const struct tree_entry *entry, void *data)
 {
 	struct search *search = data;
 	const struct run *run = search->run;
-	auto_free char *path = path_join("/", entry->path);
+	auto_free char *path = path_join(home_real(), entry->path);
 	const char *relative = path_below(home_real(), path);
 	const struct resolved_rule *base = view_decide(&run->policy->view, path).base;
 	bool changed = is_changed_copy(run, base, entry->dir, entry->name);
@@ -131,7 +132,7 @@ static bool is_discarded(const struct run *run, const char *path)
 	if (run->private_dir)
 		return path_below(run->private_dir, path) && path_exists(path, NULL);
 
-	auto_close int fd = open_beneath(run->sandbox.root, path + 1, O_PATH, 0);
+	auto_close int fd = backend_open(run, path, O_PATH, 0);
 	return fd >= 0 && base && base->rule->kind == PATH_PRIVATE;
 }
 
@@ -179,8 +180,9 @@ static void finish(struct run *run)
 	if (!home || home->rule->kind != PATH_PRIVATE || !streq(home->path, home_real()))
 		return;
 
+	auto_close int dir = backend_open(run, home_real(), O_PATH | O_DIRECTORY, 0);
 	unsigned gaps = tree_walk(
-		run->sandbox.root, home_real() + 1,
+		dir, "",
 		(struct tree_walk){ search_entry, &search, DEPTH_MAX, .entries_max = READ_MAX });
 	if (search.count > NAMED_MAX)
 		buf_printf(&search.names, " and %s%zu more",

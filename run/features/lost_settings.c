@@ -9,6 +9,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
+#include "run/backend.h"
 #include "run/features.h"
 #include "run/features/merged_settings.h"
 
@@ -22,8 +23,8 @@ static bool was_read(const struct run *run, const char *inside)
 		return false;
 
 	auto_free char *linked = run->private_dir ? path_join(run->private_dir, real + 1) : NULL;
-	auto_close int fd = linked ? open(linked, O_PATH | O_CLOEXEC)
-	                           : open_beneath(run->sandbox.root, real + 1, O_PATH, 0);
+	auto_close int fd =
+		linked ? open(linked, O_PATH | O_CLOEXEC) : backend_open(run, real, O_PATH, 0);
 	struct statvfs disk;
 	struct stat st;
 

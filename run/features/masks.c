@@ -8,6 +8,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "policy/fs/masked.h"
+#include "run/backend.h"
 #include "run/features.h"
 
 struct masked_file {
@@ -25,7 +26,7 @@ static void read_index(const struct run *run, bool after)
 {
 	const struct repo *repo = &run->policy->repo;
 	auto_free char *path = path_join(repo->git_dir, "index");
-	auto_close int fd = open_beneath(run->sandbox.root, path + 1, O_RDONLY | O_NONBLOCK, 0);
+	auto_close int fd = backend_open(run, path, O_RDONLY | O_NONBLOCK, 0);
 	auto_index struct index_reader index = { 0 };
 	struct stat st;
 
@@ -46,9 +47,9 @@ static bool is_stored(const struct run *run, const struct masked_file *file)
 	const char *dirs[] = { run->policy->repo.git_dir, run->policy->repo.common_dir };
 
 	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
-		auto_free char *path = xasprintf("%s/objects/%.2s/%s", dirs[i] + 1, file->copy.hex,
+		auto_free char *path = xasprintf("%s/objects/%.2s/%s", dirs[i], file->copy.hex,
 		                                 file->copy.hex + 2);
-		auto_close int fd = open_beneath(run->sandbox.root, path, O_PATH, 0);
+		auto_close int fd = backend_open(run, path, O_PATH, 0);
 
 		if (fd >= 0)
 			return true;

@@ -23,6 +23,7 @@
 #include "net/monitor/refusals.h"
 #include "net/monitor/secret_sources.h"
 #include "net/namespace/sockets.h"
+#include "run/backend.h"
 
 #define GRANTS_MAX 1024
 /* How long the end of a run waits for servers to read what the command wrote. */
@@ -143,7 +144,7 @@ static void hear_init(UNUSED void *data)
 	close_fd(&self.from_init[1]);
 	while (gateway_message_receive(self.from_init[0], &message, NULL)) {
 		if (message.kind == GATEWAY_RESOLVER && message.count) {
-			inside_locate(message.fds[0]);
+			inside_locate(message.fds[0], backend_of(self.policy)->socket);
 			self.located = true;
 		}
 		if (message.kind == GATEWAY_LISTENER)

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path_search.h"
 #include "policy/toolconfig/filter.h"
+#include "run/backend.h"
 #include "run/hints.h"
 
 #define NOWHERE "/run/sbx/nowhere"
@@ -97,14 +98,14 @@ static void place_socket(const struct run *run, const char *path)
 		return;
 
 	auto_free char *parent = path_parent(path);
-	auto_close int dir = mkdirs_beneath(run->sandbox.root, parent + 1, 0755);
+	auto_close int dir = backend_mkdirs(run, parent, 0755);
 	place(dir, path_name(path));
 }
 
 void decoys_place(const struct run *run)
 {
 	if (self.planned)
-		self.dir = mkdirs_beneath(run->sandbox.root, &HINTS_DIR[1], 0755);
+		self.dir = backend_mkdirs(run, HINTS_DIR, 0755);
 	if (self.dir < 0)
 		return;
 	place(self.dir, CONTROL);
@@ -134,7 +135,7 @@ static void read_sockets(const struct run *run, const struct hint_rule *rule)
 {
 	vec_each(path, &rule->sockets) {
 		auto_free char *parent = path_parent(*path);
-		auto_close int dir = open_beneath(run->sandbox.root, parent + 1, O_PATH, 0);
+		auto_close int dir = backend_open(run, parent, O_PATH, 0);
 
 		if (is_private(run, *path) && was_followed(dir, path_name(*path)))
 			hint_found(rule, *path);

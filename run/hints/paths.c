@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "policy/fs/why.h"
 #include "policy/toolconfig/filter.h"
+#include "run/backend.h"
 #include "run/hints.h"
 
 #define NAMED_MAX 3
@@ -30,7 +31,7 @@ static bool is_merely_absent(const struct run *run, const struct resolved *found
 		return false;
 
 	/* The command may have made a file of its own there. */
-	auto_close int inside = open_beneath(run->sandbox.root, found->real + 1, O_PATH, 0);
+	auto_close int inside = backend_open(run, found->real, O_PATH, 0);
 	return inside < 0 && errno == ENOENT;
 }
 

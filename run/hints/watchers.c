@@ -10,6 +10,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "policy/toolconfig/filter.h"
+#include "run/backend.h"
 #include "run/hints.h"
 #include "run/monitor/dir_watch.h"
 
@@ -58,8 +59,8 @@ static char *name_if_watching(int proc, const char *pid, const char *device)
 
 static char *find_watcher(const struct run *run)
 {
-	auto_dir DIR *proc = list_beneath(run->sandbox.root, "proc");
-	auto_close int top = open_beneath(run->sandbox.root, run->policy->workspace + 1, O_PATH, 0);
+	auto_dir DIR *proc = backend_list(run, "/proc");
+	auto_close int top = backend_open(run, run->policy->workspace, O_PATH, 0);
 	char *name = NULL;
 	struct stat st;
 

@@ -16,6 +16,7 @@
 
 #include "base/err.h"
 #include "base/fd.h"
+#include "run/backend.h"
 #include "run/limits/proc_usage.h"
 
 /* It looks again when a program that takes memory this fast could have reached the limit. */
@@ -165,7 +166,7 @@ void watchdog_start(const struct run *run, struct watchdog_orders orders,
                     struct limit_findings *findings)
 {
 	static struct watchdog dog;
-	auto_close int proc = open_beneath(run->sandbox.root, "proc", O_PATH | O_DIRECTORY, 0);
+	auto_close int proc = backend_open(run, "/proc", O_PATH | O_DIRECTORY, 0);
 	struct stat tmp;
 	pthread_t thread;
 

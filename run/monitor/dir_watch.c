@@ -93,12 +93,12 @@ void watch_close(int fd)
 
 bool watch_once(const char *dir, int events, loop_fn *fn)
 {
-	return watch_once_at(AT_FDCWD, dir, events, fn);
+	return watch_once_take(open_beneath(AT_FDCWD, dir, O_RDONLY | O_DIRECTORY, 0), events, fn);
 }
 
-bool watch_once_at(int at, const char *dir, int events, loop_fn *fn)
+bool watch_once_take(int dir, int events, loop_fn *fn)
 {
-	auto_close int fd = open_beneath(at, dir, O_RDONLY | O_DIRECTORY, 0);
+	auto_close int fd = dir;
 
 	if (fd < 0 || !start(fd, events, (struct dir_watch){ .fn = fn, .by_timer = true }))
 		return false;

@@ -14,8 +14,8 @@
 
 /* Have the loop call `fn` after the next change in `dir`, which is reached through no symlink. */
 bool watch_once(const char *dir, int events, loop_fn *fn);
-/* The same for a `dir` that is relative to the open folder `at`. */
-bool watch_once_at(int at, const char *dir, int events, loop_fn *fn);
+/* The same for a folder that is open for reading, or -1. It takes the descriptor. */
+bool watch_once_take(int dir, int events, loop_fn *fn);
 /* End every watch_once() that would call `fn`. */
 void watch_clear(loop_fn *fn);
 

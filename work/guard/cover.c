@@ -10,9 +10,8 @@
 #include "base/fd.h"
 #include "base/file_time.h"
 #include "base/json.h"
-#include "base/userns.h"
-#include "fs/mount.h"
 #include "policy/fs/guarded.h"
+#include "run/backend.h"
 #include "state/receipt_write.h"
 #include "work/guard/copies.h"
 #include "work/guard/reach.h"
@@ -56,40 +55,17 @@ static struct {
 	bool mounted;
 } self;
 
-struct ns_call {
-	const struct guard *guard;
-	const struct mount *mount;
-};
-
-/* The folders above it may be new too, and moving one would carry it away from its rule. */
-static int mount_inside(void *data)
-{
-	const struct ns_call *call = data;
-	const struct sandbox_root *sandbox = &call->guard->run->sandbox;
-	const char *path = call->mount->path;
-	auto_free char *parent = path_parent(path);
-	struct path_decision above = view_decide(call->guard->view, parent);
-	auto_close int tree = mount_apply(sandbox, call->mount);
-
-	if (tree < 0)
-		return -1;
-	if (above.access != ACCESS_WRITE)
-		return 0;
-	for (const char *end = path + above.base->len; (end = strchr(end + 1, '/'));) {
-		auto_free char *dir = xstrndup(path, (size_t)(end - path));
-
-		if (!mount_pin(sandbox, dir) && errno != ENOENT)
-			return -1;
-	}
-	return 0;
-}
-
 bool cover_mount(const struct guard *guard, const struct mount *mount)
 {
-	struct ns_call call = { .guard = guard, .mount = mount };
+	auto_free char *parent = path_parent(mount->path);
+	struct path_decision above = view_decide(guard->view, parent);
+	/* The folders above it may be new too, and moving one would carry it away from its rule. */
+	struct live_mount live = { .mount = mount,
+		                   .pin_below =
+		                           above.access == ACCESS_WRITE ? above.base->path : NULL };
 
 	if (!guard->ending && backend_can(guard->view->backend, CAN_REMOUNT) &&
-	    namespace_visit(guard->run->mounts, mount_inside, &call) < 0) {
+	    !backend_mount(guard->run, &live)) {
 		if (errno != ENOENT)
 			guard_fail(guard, "restore the protection of", mount->path);
 		return false;
@@ -111,15 +87,13 @@ static bool protects(const struct item *item)
  */
 static bool is_covered(const struct guard *guard, const struct item *item)
 {
-	const struct sandbox_root *sandbox = &guard->run->sandbox;
 	struct stat st;
 
 	if (!backend_can(guard->view->backend, CAN_REMOUNT))
 		return item->expected && !item->pending;
-	return mount_is_at(sandbox, item->mount.path) &&
+	return backend_is_mount(guard->run, item->mount.path) &&
 	       ((!item->mount.tracked.mode && !item->mount.content) ||
-	        fstatat(sandbox->root, item->mount.path + 1, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-	        !S_ISCHR(st.st_mode));
+	        !backend_stat(guard->run, item->mount.path, &st) || !S_ISCHR(st.st_mode));
 }
 
 /* Arrange to know the protected content if it goes away and comes back, as with `git stash -u`. */

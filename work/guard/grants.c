@@ -5,24 +5,15 @@
  * seeing the old version. The guard mounts the new one, or says that it cannot. What the command
  * writes to an old version would vanish with the run, so that is kept in the quarantine.
  */
-#include <sys/syscall.h>
-
 #include "base/copy.h"
 #include "base/dirs.h"
 #include "base/fd.h"
 #include "base/file_time.h"
 #include "base/remove.h"
-#include "base/userns.h"
 #include "confine/landlock.h"
-#include "fs/mount.h"
+#include "run/backend.h"
 #include "work/guard/internal.h"
 #include "work/quarantine.h"
-
-#ifndef MOVE_MOUNT_BENEATH
-#define MOVE_MOUNT_BENEATH 0x200 /* Linux 6.5 */
-#endif
-/* MNT_DETACH | UMOUNT_NOFOLLOW. Their header and the kernel's cannot both be included. */
-#define DETACH_NO_FOLLOW (2 | 8)
 
 /* Old versions of one file that are held open, in case the command still writes to them. */
 #define VERSIONS_MAX 16
@@ -44,13 +35,6 @@ struct grant {
 	bool stale;                   /* the user has been told that it stays so */
 };
 
-struct swap {
-	const struct sandbox_root *sandbox;
-	const struct mount *mount;
-	const struct stat *old, *next;
-	int tree;
-};
-
 static VEC(struct grant *) grants;
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -58,10 +42,15 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* `fd` is -1 unless `path` is a regular file. Only a writable one ever has to be read. */
-static struct version open_version(int dir, const char *path, bool writable)
+/*
+ * Open the file that the sandbox of `run` shows, or the host's if that is NULL. `fd` is -1 unless
+ * it is a regular file. Only a writable one ever has to be read.
+ */
+static struct version open_version(const struct run *run, const char *path, bool writable)
 {
-	auto_close int fd = open_beneath(dir, path, writable ? O_RDONLY | O_NONBLOCK : O_PATH, 0);
+	int flags = writable ? O_RDONLY | O_NONBLOCK : O_PATH;
+	auto_close int fd =
+		run ? backend_open(run, path, flags, 0) : open_beneath(AT_FDCWD, path, flags, 0);
 	struct version version = { .fd = -1 };
 
 	if (fd >= 0 && fstat(fd, &version.first) == 0 && S_ISREG(version.first.st_mode))
@@ -151,59 +140,18 @@ static bool is_allowed_from_above(const struct guard *guard, const struct mount 
 	return (rights & needed) == needed;
 }
 
-static int fetch_new(void *data)
-{
-	struct swap *swap = data;
-	struct stat st;
-
-	swap->tree = tree_clone(AT_FDCWD, swap->mount->path,
-	                        MOUNT_INERT | (swap->mount->writable ? 0 : MOUNT_ATTR_RDONLY));
-	if (swap->tree < 0 || fstat(swap->tree, &st) < 0)
-		return -1;
-	errno = ESTALE;
-	return is_same_file(&st, swap->next) ? 0 : -1;
-}
-
-/* The new mount goes beneath the old one, so that the command never sees the bare mount point. */
-static int mount_new(void *data)
-{
-	const struct swap *swap = data;
-	const char *path = swap->mount->path;
-	auto_free char *parent = path_parent(path);
-	auto_close int dir = open_beneath(swap->sandbox->root, parent + 1, O_PATH | O_DIRECTORY, 0);
-	auto_close int target = open_beneath(dir, path_name(path), O_PATH, 0);
-	unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
-	struct stat st;
-
-	if (target < 0 || fstat(target, &st) < 0)
-		return -1;
-	/* In a folder of the host's, the old mount has gone with the old file. */
-	if (swap->mount->in_host && is_same_file(&st, swap->next))
-		return (int)syscall(SYS_move_mount, swap->tree, "", target, "", flags);
-	errno = ESTALE;
-	if (!is_same_file(&st, swap->old) || fchdir(dir) < 0 ||
-	    syscall(SYS_move_mount, swap->tree, "", target, "", flags | MOVE_MOUNT_BENEATH) < 0)
-		return -1;
-	return (int)syscall(SYS_umount2, path_name(path), DETACH_NO_FOLLOW);
-}
-
 static bool show_new(const struct guard *guard, const struct grant *grant,
                      const struct version *old, const struct version *next)
 {
-	struct swap swap = { .sandbox = &guard->run->sandbox,
-		             .mount = grant->mount,
-		             .old = &old->first,
-		             .next = &next->first,
-		             .tree = -1 };
+	struct mount mount = *grant->mount;
+	struct live_mount live = { .mount = &mount, .old = &old->first, .next = &next->first };
 
 	errno = EOPNOTSUPP;
 	if (!backend_can(guard->view->backend, CAN_REMOUNT) ||
 	    !is_allowed_from_above(guard, grant->mount))
 		return false;
-
-	int result = namespace_visit_with(guard->run->mounts, fetch_new, mount_new, &swap);
-	close_fd(&swap.tree);
-	return result == 0;
+	mount.source = mount.path;
+	return backend_mount(guard->run, &live);
 }
 
 static void tell_stale(const struct guard *guard, struct grant *grant)
@@ -239,7 +187,7 @@ static void check(const struct guard *guard, struct job *job)
 
 	guard_watch(grant->parent, WATCH_NAMES);
 
-	struct version now = open_version(AT_FDCWD, path, grant->mount->writable);
+	struct version now = open_version(NULL, path, grant->mount->writable);
 	if (now.fd >= 0 && is_same_file(&now.first, &mounted->first))
 		mounted->replaced = false;
 	else
@@ -276,11 +224,9 @@ void grants_ready(const struct guard *guard)
 			continue;
 
 		/* Open it from inside, since the host may have replaced it already. */
-		struct version version =
-			!backend_can(guard->view->backend, CAN_MOUNT)
-				? open_version(AT_FDCWD, mount->path, mount->writable)
-				: open_version(guard->run->sandbox.root, mount->path + 1,
-		                               mount->writable);
+		const struct run *inside =
+			backend_can(guard->view->backend, CAN_MOUNT) ? guard->run : NULL;
+		struct version version = open_version(inside, mount->path, mount->writable);
 		if (version.fd < 0)
 			continue;
 

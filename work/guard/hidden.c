@@ -6,8 +6,8 @@
 #include "base/dirs.h"
 #include "base/escape.h"
 #include "base/fd.h"
-#include "fs/mount.h"
 #include "policy/fs/find/drafts.h"
+#include "run/backend.h"
 #include "work/guard/internal.h"
 
 #define DRAFTS_MAX 1024
@@ -80,7 +80,7 @@ static void cover_drafts(const struct guard *guard, struct job *job)
 			               .mode = S_IFREG,
 			               .in_host = true,
 			               .rule = mount_rule_of(owner->rule) };
-		if (!mount_is_at(&guard->run->sandbox, path) && cover_mount(guard, &mount))
+		if (!backend_is_mount(guard->run, path) && cover_mount(guard, &mount))
 			hidden_note_window(owner->path, true);
 	}
 }

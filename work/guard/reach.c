@@ -11,6 +11,7 @@
 
 #include "base/copy.h"
 #include "base/fd.h"
+#include "run/backend.h"
 
 #define DESCRIPTORS_MAX 20000
 #define FDINFO_SIZE_MAX 4096
@@ -207,7 +208,7 @@ bool may_be_reached(const struct guard *guard, const char *path)
 	if (guard->ending)
 		return is_reached(NULL, path);
 
-	auto_dir DIR *proc = list_beneath(guard->run->sandbox.root, "proc");
+	auto_dir DIR *proc = backend_list(guard->run, "/proc");
 	auto_buf struct buf before = { 0 };
 	auto_buf struct buf after = { 0 };
 

@@ -160,6 +160,8 @@ const struct backend landlock_backend = {
 	.fork = fork_keeper,
 	.build = build,
 	.ready = ready,
+	.open = open_in_root,
+	.mkdirs = mkdirs_in_root,
 	.signal_all = signal_all,
 };
 
@@ -171,5 +173,7 @@ const struct backend inner_backend = {
 	.fork = fork_keeper,
 	.build = build,
 	.ready = ready,
+	.open = open_in_root,
+	.mkdirs = mkdirs_in_root,
 	.signal_all = signal_all,
 };

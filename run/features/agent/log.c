@@ -6,6 +6,7 @@
 #include "fs/mount.h"
 #include "policy/export.h"
 #include "policy/net/decide.h"
+#include "run/backend.h"
 #include "run/features.h"
 #include "run/features/network.h"
 
@@ -100,6 +101,13 @@ static void planned(struct run *run)
 	self.size = (off_t)self.start.len;
 }
 
+static bool make_writable(const char *private_dir)
+{
+	auto_free char *path = path_join(private_dir, &EXPORT_LOG[1]);
+
+	return chmod(path, 0644) == 0;
+}
+
 /* The command has not started yet, so the file is still the one that sbx made. */
 static void ready(struct run *run)
 {
@@ -110,8 +118,8 @@ static void ready(struct run *run)
 			mount_open_late(&run->sandbox, late_file_number(run->policy, &self.start));
 		if (!write_all(self.file, self.start.data, self.start.len))
 			close_fd(&self.file);
-	} else if (fchmodat(run->sandbox.root, &EXPORT_LOG[1], 0644, 0) == 0) {
-		self.file = open_beneath(run->sandbox.root, &EXPORT_LOG[1], O_WRONLY, 0);
+	} else if (make_writable(run->private_dir)) {
+		self.file = backend_open(run, EXPORT_LOG, O_WRONLY, 0);
 	}
 }
 

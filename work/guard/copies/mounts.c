@@ -8,10 +8,9 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/file_time.h"
-#include "base/userns.h"
-#include "fs/mount.h"
 #include "policy/fs/guarded.h"
 #include "policy/git/rules.h"
+#include "run/backend.h"
 #include "work/guard/copies/internal.h"
 #include "work/guard/reach.h"
 
@@ -234,8 +233,7 @@ void copies_plan(const struct guard *guard)
 static bool is_mounted(const struct guard *guard, const struct copied_folder *folder)
 {
 	auto_free char *path = folder->root ? slot_path(folder->slot, folder->path) : NULL;
-	auto_close int inside =
-		open_beneath(guard->run->sandbox.root, folder->path + 1, O_PATH | O_DIRECTORY, 0);
+	auto_close int inside = backend_open(guard->run, folder->path, O_PATH | O_DIRECTORY, 0);
 	struct stat seen, copy;
 
 	return path && inside >= 0 && fstat(inside, &seen) == 0 && lstat(path, &copy) == 0 &&
@@ -248,26 +246,6 @@ bool folder_is_exposed(const struct guard *guard, struct copied_folder *folder)
 	if (!folder->exposed && self.started)
 		folder->exposed = !is_mounted(guard, folder);
 	return folder->exposed;
-}
-
-struct late_mount {
-	const char *source, *path;
-	int root, tree;
-};
-
-static int fetch_copy(void *data)
-{
-	struct late_mount *mount = data;
-
-	mount->tree = tree_clone(AT_FDCWD, mount->source, MOUNT_INERT);
-	return mount->tree < 0 ? -1 : 0;
-}
-
-static int attach_copy(void *data)
-{
-	const struct late_mount *mount = data;
-
-	return tree_attach(mount->tree, mount->root, mount->path + 1) ? 0 : -1;
 }
 
 /* A copy would bury the mounts on what is hidden, protected or real in the folder. */
@@ -291,13 +269,12 @@ static bool mount_late(const struct guard *guard, struct copied_folder *folder)
 		return true;
 
 	auto_free char *source = slot_path(folder->slot, folder->path);
-	struct late_mount mount = {
-		.source = source, .path = folder->path, .root = guard->run->sandbox.root, .tree = -1
+	struct mount mount = {
+		.op = MOUNT_BIND, .path = folder->path, .source = source, .writable = true
 	};
-	bool mounted = !folder->unmountable && namespace_visit_with(guard->run->mounts, fetch_copy,
-	                                                            attach_copy, &mount) == 0;
+	bool mounted = !folder->unmountable &&
+	               backend_mount(guard->run, &(struct live_mount){ .mount = &mount });
 
-	close_fd(&mount.tree);
 	folder->late_mounts++;
 	job_queue(&folder->job);
 	return mounted;

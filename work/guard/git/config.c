@@ -17,6 +17,7 @@
 #include "git/credentials.h"
 #include "git/keys.h"
 #include "policy/git/rules.h"
+#include "run/backend.h"
 #include "work/guard/git/writeback.h"
 #include "work/guard/internal.h"
 
@@ -70,7 +71,7 @@ static void set_text(struct buf *text, const struct buf *from)
 
 static void write_filemode(const struct copy *copy, const char *text)
 {
-	auto_close int dir = open_beneath(copy->guard->run->sandbox.root, copy->dir, O_PATH, 0);
+	auto_close int dir = backend_open(copy->guard->run, copy->dir, O_PATH, 0);
 
 	replace_file(dir, FILEMODE_FILE, text, strlen(text), 0444);
 }
@@ -120,7 +121,7 @@ static void write_copy(struct copy *copy)
 	else if (by_environment)
 		write_filemode(copy, "");
 	if (wanted && !by_environment) {
-		auto_free char *path = xasprintf("/%s/" FILEMODE_FILE, copy->dir);
+		auto_free char *path = xasprintf("%s/" FILEMODE_FILE, copy->dir);
 
 		buf_truncate(&copy->seen, filemode->end);
 		buf_putc(&copy->seen, '\n');
@@ -134,8 +135,8 @@ static void write_copy(struct copy *copy)
 /* Read the copy into `seen`. False if it has not changed. One that is missing counts as that. */
 static bool read_copy(struct copy *copy, mode_t *mode)
 {
-	auto_close int fd = open_beneath(copy->guard->run->sandbox.root, copy->mount->source + 1,
-	                                 O_RDONLY | O_NONBLOCK, 0);
+	auto_close int fd =
+		backend_open(copy->guard->run, copy->mount->source, O_RDONLY | O_NONBLOCK, 0);
 	auto_buf struct buf text = { 0 };
 	struct stat st;
 
@@ -258,7 +259,7 @@ static bool take_changes(struct copy *copy)
 
 	if (copy->uncovered || !read_copy(copy, &mode))
 		return false;
-	if (!mount_is_at(&copy->guard->run->sandbox, copy->mount->path)) {
+	if (!backend_is_mount(copy->guard->run, copy->mount->path)) {
 		/* Have take_doubtful_changes() read it again. */
 		buf_truncate(&copy->seen, 0);
 		copy->uncovered = true;
@@ -281,7 +282,8 @@ static void on_copy_changed(UNUSED void *data)
 
 static void watch_copy(const struct copy *copy)
 {
-	watch_once_at(copy->guard->run->sandbox.root, copy->dir, DN_RENAME, on_copy_changed);
+	watch_once_take(backend_open(copy->guard->run, copy->dir, O_RDONLY | O_DIRECTORY, 0),
+	                DN_RENAME, on_copy_changed);
 }
 
 /* However often the sandbox writes, this takes at most a fifth of the monitor's time. */
@@ -306,13 +308,16 @@ void config_begin(const struct guard *guard, const struct mount *mount)
 
 	copy->guard = guard;
 	copy->mount = mount;
-	copy->dir = path_parent(mount->source + 1);
+	copy->dir = path_parent(mount->source);
 	copy->pending = (struct pending){
 		.path = mount->path,
 		.workspace = policy->workspace,
 		.is_default = policy->workspace_implied && streq(mount->path, shared),
 	};
-	read_file(guard->run->sandbox.root, mount->source + 1, GIT_CONFIG_SIZE_MAX, &copy->host);
+
+	auto_close int fd = backend_open(guard->run, mount->source, O_RDONLY | O_NONBLOCK, 0);
+	if (fd >= 0)
+		read_all(fd, GIT_CONFIG_SIZE_MAX, &copy->host);
 	set_text(&copy->base, &copy->host);
 	set_text(&copy->inside, &copy->host);
 	write_copy(copy);
@@ -400,7 +405,7 @@ static void update_copy(void *data)
 {
 	struct copy *copy = data;
 	auto_free char *lock = xasprintf("%s.lock", path_name(copy->mount->source));
-	auto_close int dir = mkdirs_beneath(copy->guard->run->sandbox.root, copy->dir, 0755);
+	auto_close int dir = backend_mkdirs(copy->guard->run, copy->dir, 0755);
 	auto_close int fd = open_beneath(dir, lock, O_WRONLY | O_CREAT | O_EXCL, 0600);
 
 	if (fd < 0 && errno == EEXIST) {

@@ -8,7 +8,7 @@
 
 #include "base/err.h"
 #include "base/file_time.h"
-#include "fs/mount.h"
+#include "run/backend.h"
 
 /* Such a file system may give each spelling its own inode number too. */
 static bool look_alike(const char *path, const char *other)
@@ -36,7 +36,7 @@ void spellings_check(const struct guard *guard)
 			*at = (char)toupper((unsigned char)*at);
 		if (streq(upper_name, name))
 			continue;
-		if (look_alike(mount->path, upper) && !mount_is_at(&run->sandbox, upper))
+		if (look_alike(mount->path, upper) && !backend_is_mount(run, upper))
 			say("the workspace's file system takes '%s' for '%s', so the command can "
 			    "get "
 			    "round what is hidden, protected or guarded there; move the workspace "

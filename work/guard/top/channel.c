@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include "base/fd.h"
+#include "run/backend.h"
 #include "shim/protocol.h"
 #include "work/guard/copies.h"
 #include "work/guard/top/top.h"
@@ -84,7 +85,7 @@ static bool unlink_and_list(const char *path)
 	if (!top_unlink(self.guard, path))
 		return false;
 	if (self.unlinked < 0)
-		self.unlinked = open_beneath(self.guard->run->sandbox.root, &GIT_SHIM_UNLINKED[1],
+		self.unlinked = backend_open(self.guard->run, GIT_SHIM_UNLINKED,
 		                             O_WRONLY | O_CREAT | O_EXCL, 0444);
 	if (!strings_contain(&self.listed, name) &&
 	    write_all(self.unlinked, name, strlen(name) + 1))
@@ -189,8 +190,7 @@ void shim_ready(const struct guard *guard)
 	if (!self.guard)
 		return;
 
-	auto_close int dir =
-		open_beneath(guard->run->sandbox.root, &GIT_SHIM_DIR[1], O_PATH | O_DIRECTORY, 0);
+	auto_close int dir = backend_open(guard->run, GIT_SHIM_DIR, O_PATH | O_DIRECTORY, 0);
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", dir,
 	         path_name(GIT_SHIM_SOCKET));
 	self.listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -9,10 +9,9 @@
 
 #include "base/fd.h"
 #include "base/remove.h"
-#include "base/userns.h"
-#include "fs/mount.h"
 #include "policy/fs/guarded.h"
 #include "policy/profile/trust.h"
+#include "run/backend.h"
 #include "work/guard/held.h"
 #include "work/guard/reach.h"
 #include "work/guard/top/store.h"
@@ -153,44 +152,20 @@ static bool copy_host_file(const struct guard *guard, struct top_file *file)
 	return version_read(host, &base) && make_copy(guard, file, &base);
 }
 
-struct attachment {
-	const struct guard *guard;
-	const struct top_file *file;
-	const char *source;
-	int tree;
-};
-
-static int fetch_copy(void *data)
-{
-	struct attachment *call = data;
-
-	call->tree = tree_clone(AT_FDCWD, call->source, MOUNT_INERT);
-	return call->tree < 0 ? -1 : 0;
-}
-
-static int attach_copy(void *data)
-{
-	const struct attachment *call = data;
-
-	return tree_attach(call->tree, call->guard->run->sandbox.root, call->file->path + 1) ? 0
-	                                                                                     : -1;
-}
-
 static bool mount_copy(const struct guard *guard, const struct top_file *file)
 {
 	auto_free char *source = path_join(self.dir_path, file->copy_name);
-	struct attachment call = { .guard = guard, .file = file, .source = source, .tree = -1 };
+	struct mount mount = {
+		.op = MOUNT_BIND, .path = file->path, .source = source, .writable = true
+	};
 	struct stat inside, copy;
 
-	if (fstatat(guard->run->sandbox.root, file->path + 1, &inside, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !S_ISREG(inside.st_mode) || fstat(file->copy, &copy) < 0)
+	if (!backend_stat(guard->run, file->path, &inside) || !S_ISREG(inside.st_mode) ||
+	    fstat(file->copy, &copy) < 0)
 		return false;
 	if (inside.st_dev == copy.st_dev && inside.st_ino == copy.st_ino)
 		return true;
-
-	int result = namespace_visit_with(guard->run->mounts, fetch_copy, attach_copy, &call);
-	close_fd(&call.tree);
-	return result == 0;
+	return backend_mount(guard->run, &(struct live_mount){ .mount = &mount });
 }
 
 static bool hold_copy(const struct guard *guard, const struct top_file *file)
@@ -332,7 +307,7 @@ bool top_unlink(const struct guard *guard, const char *path)
 {
 	struct top_file *file = find_or_add(guard, path);
 
-	if (!file || !mount_is_at(&guard->run->sandbox, path) ||
+	if (!file || !backend_is_mount(guard->run, path) ||
 	    (file->copy < 0 && !copy_host_file(guard, file)))
 		return false;
 	buf_truncate(&file->removed.bytes, 0);
