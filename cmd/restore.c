@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "cmd/cmd.h"
+#include "cmd/run_operand.h"
 #include "policy/die.h"
 #include "policy/fs/implied.h"
 #include "work/guard/copies.h"
@@ -14,10 +15,8 @@ struct wish {
 	const char *run;       /* or NULL */
 	const char *workspace; /* the current one, or the one that --workspace names */
 	strings paths;         /* real and absolute; none means all */
-	bool list, diff, all, replace, discard, workspace_named;
+	bool list, diff, all, replace, discard, workspace_named, in_repository;
 };
-
-typedef VEC(struct quarantine *) choice;
 
 /* With --workspace, the items of a workspace that has gone are taken to belong to that one. */
 static void follow_workspace(struct quarantine *kept, const struct wish *wish)
@@ -48,61 +47,71 @@ static bool load_wanted(struct quarantine *kept, const struct wish *wish)
 	return count > 0;
 }
 
-static bool is_meant(const struct quarantine *kept, const struct wish *wish)
-{
-	if (!wish->run)
-		return wish->all || streq(kept->workspace, wish->workspace);
-	return streq(kept->label, wish->run) || streq(kept->id, wish->run) ||
-	       streq(kept->name, wish->run);
-}
-
-/* Each --replace leaves what it displaced. That must not get in the way of the next held change. */
-static void prefer_pending(choice *chosen)
-{
-	size_t count = 0;
-
-	vec_each(kept, chosen)
-		if (quarantine_is_pending(*kept))
-			chosen->at[count++] = *kept;
-	if (count)
-		chosen->len = count;
-}
-
 /*
  * What the guard took comes first. What sbx replaced is listed too, but is only chosen when it is
- * named, and the name fits nothing of the guard's.
+ * named, and the name fits nothing of the guard's. Each --replace leaves what it displaced, which
+ * must not get in the way of the next held change.
  */
-static choice choose(const quarantines *all, const struct wish *wish)
+static bool has_wanted_files(struct run_candidate *run, const void *context)
 {
-	choice chosen = { 0 };
+	const struct wish *wish = context;
+	struct quarantine *kept = run->item;
 
-	vec_each(kept, all)
-		if (is_meant(kept, wish) && (wish->list || !kept->reason) &&
-		    load_wanted(kept, wish))
-			vec_push(&chosen, kept);
-	if (!wish->run && !wish->list)
-		prefer_pending(&chosen);
-	if (chosen.len || !wish->run)
-		return chosen;
-	vec_each(kept, all)
-		if (is_meant(kept, wish) && kept->reason && load_wanted(kept, wish))
-			vec_push(&chosen, kept);
-	return chosen;
+	if ((kept->reason && !wish->run && !wish->list) || !load_wanted(kept, wish))
+		return false;
+	if (!wish->list)
+		run->last_resort = wish->run ? kept->reason != NULL : !quarantine_is_pending(kept);
+	return true;
 }
 
-static void print_items(const choice *chosen)
+static struct run_query query_of(const struct wish *wish)
 {
-	vec_each(kept, chosen)
-		vec_each(item, &(*kept)->items)
-			print_line("%s  %s  (now %s)", (*kept)->label, item->path, item->held);
+	return (struct run_query){ .word = wish->run,
+		                   .workspace = wish->all ? NULL : wish->workspace,
+		                   /* A list is of this workspace alone. */
+		                   .exact_workspace = wish->in_repository || wish->list,
+		                   .only_shows = wish->list || wish->diff,
+		                   .filter = has_wanted_files,
+		                   .context = wish,
+		                   .having = "have files in quarantine" };
 }
 
-static int print_diffs(choice *chosen)
+/* `ids` has room for two of each quarantine, which goes by its own id and by its run's. */
+static run_candidates candidates_of(const quarantines *all, const char **ids)
+{
+	run_candidates runs = { 0 };
+
+	vec_each(kept, all) {
+		struct run_candidate run = { .label = kept->label,
+			                     .name = kept->name,
+			                     .workspace = kept->workspace,
+			                     .ids = ids,
+			                     .id_count = 2,
+			                     .item = kept };
+
+		*ids++ = kept->label;
+		*ids++ = kept->id;
+		vec_push(&runs, run);
+	}
+	return runs;
+}
+
+static void print_items(const run_candidates *chosen)
+{
+	vec_each(run, chosen) {
+		const struct quarantine *kept = run->item;
+
+		vec_each(item, &kept->items)
+			print_line("%s  %s  (now %s)", kept->label, item->path, item->held);
+	}
+}
+
+static int print_diffs(run_candidates *chosen)
 {
 	bool complete = true;
 
-	vec_each(kept, chosen)
-		complete = quarantine_diff(*kept) && complete;
+	vec_each(run, chosen)
+		complete = quarantine_diff(run->item) && complete;
 	free(chosen->at);
 	return !complete;
 }
@@ -115,7 +124,7 @@ static NORETURN void die_of_nothing(const quarantines *all, const struct wish *w
 		die("%s in quarantine from the run '%s'; 'sbx restore --list --all' shows what is",
 		    what, wish->run);
 	vec_each(kept, all)
-		if (is_meant(kept, wish) && load_wanted(kept, wish))
+		if (streq(kept->workspace, wish->workspace) && load_wanted(kept, wish))
 			die("%s in quarantine from the guard here; to see the files that sbx "
 			    "replaced, run 'sbx restore --list'",
 			    what);
@@ -222,6 +231,7 @@ static struct wish read_wish(const struct invocation *invocation)
 		.run = invocation->operands[0],
 		.workspace = here.workspace,
 		.workspace_named = invocation->request.workspace,
+		.in_repository = here.repo.git_dir,
 		.list = option_value(invocation, "list"),
 		.diff = option_value(invocation, "diff"),
 		.all = option_value(invocation, "all"),
@@ -233,8 +243,6 @@ static struct wish read_wish(const struct invocation *invocation)
 			die("an empty path names no file; leave it out to mean them all");
 		vec_push(&wish.paths, path_real_nofollow(here.cwd, *word));
 	}
-	if (wish.run && !*wish.run)
-		die("an empty word names no run; 'sbx restore --list' shows their ids");
 	if (wish.diff && (wish.list || wish.replace || wish.discard))
 		die("--diff only shows, so it goes with none of --list, --replace and --discard");
 	if (wish.all && !wish.list)
@@ -253,21 +261,24 @@ static int restore_main(struct invocation *invocation)
 	top_recover(wish.workspace);
 
 	quarantines all = quarantine_list();
-	choice chosen = choose(&all, &wish);
+	auto_free const char **ids = xcalloc(all.len + 1, 2 * sizeof(*ids));
+	run_candidates chosen = candidates_of(&all, ids);
+	struct run_query query = query_of(&wish);
 
+	runs_keep_meant(&query, &chosen);
 	if ((!wish.list || wish.run) && !chosen.len)
 		die_of_nothing(&all, &wish);
 	if (wish.diff)
 		return print_diffs(&chosen);
 	if (wish.list || chosen.len > 1) {
 		print_items(&chosen);
-		free(chosen.at);
 		if (!wish.list && fflush(stdout) == 0)
-			die("several runs have files in quarantine; name one by its id");
+			runs_refuse_several(&query, &chosen);
+		free(chosen.at);
 		return 0;
 	}
 
-	struct quarantine *kept = chosen.at[0];
+	struct quarantine *kept = chosen.at[0].item;
 	int status = wish.discard ? discard_items(kept) : restore_items(kept, &wish);
 	free(chosen.at);
 	quarantine_remove_if_empty(kept);

@@ -7,6 +7,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "cmd/run_operand.h"
 #include "host/pager.h"
 #include "policy/die.h"
 #include "policy/fs/implied.h"
@@ -16,68 +17,47 @@
 
 #define LIST_FORMAT "%-16s  %-7s  %-16s  %-34s  %s  %s"
 
-static bool is_called(const struct review *review, const char *word)
-{
-	return !word || streq(review->name, word) || strings_contain(&review->runs, word);
-}
-
-/* Where a review is looked for, in this order. Only a name or an id reaches ANYWHERE. */
-enum reach {
-	THIS_WORKSPACE,
-	AROUND_HERE,
-	ANYWHERE
-};
-
-static bool is_within(const struct review *review, const char *workspace, enum reach reach)
-{
-	if (reach == AROUND_HERE)
-		return review->workspace && path_below(review->workspace, workspace);
-	return reach == ANYWHERE || review_belongs(review, workspace);
-}
-
 static struct review find_review(const struct invocation *invocation)
 {
-	struct error error = { 0 };
-	const char *word = invocation->operands[1];
 	review_list all = reviews_load();
-	struct policy policy = { 0 };
+	struct policy here = { 0 };
+	struct error error = { 0 };
+	run_candidates runs = { 0 };
 
-	if (!find_workspace(&policy, invocation->request.workspace, &error))
+	if (!find_workspace(&here, invocation->request.workspace, &error))
 		error_die(&error);
-	for (enum reach reach = THIS_WORKSPACE; reach <= ANYWHERE; reach++) {
-		const struct review *found = NULL;
-		auto_buf struct buf names = { 0 };
-		size_t count = 0;
+	vec_each(review, &all) {
+		/* A damaged record names no workspace, but its folder still does. */
+		bool belongs = review_belongs(review, here.workspace);
+		struct run_candidate run = { .label = review->name,
+			                     .name = review->name,
+			                     .workspace =
+			                             belongs ? here.workspace : review->workspace,
+			                     .ids = review->runs.at,
+			                     .id_count = review->runs.len,
+			                     .item = review };
 
-		/* A repository is a project of its own, whatever it lies in. */
-		if (!word && (reach == ANYWHERE || (reach == AROUND_HERE && policy.repo.git_dir)))
-			break;
-		vec_each(review, &all) {
-			if (!is_called(review, word) || !is_within(review, policy.workspace, reach))
-				continue;
-			found = review;
-			buf_puts(&names, count++ ? ", " : "");
-			if (word && review->runs.len)
-				buf_printf(&names, "%s for '%s'", review->runs.at[0],
-				           review->workspace);
-			else
-				buf_puts(&names, review->name);
-		}
-		if (count == 1 && reach != THIS_WORKSPACE && found->workspace)
-			note("the review '%s' belongs to the workspace '%s'", found->name,
-			     found->workspace);
-		if (count == 1)
-			return *found;
-		if (count && word)
-			die("several workspaces have a review '%s'; name one by its run's id: "
-			    "%.2000s",
-			    word, names.data);
-		if (count)
-			die("this workspace has several reviews; name one of %.2000s", names.data);
+		vec_push(&runs, run);
 	}
-	if (word)
-		die("no review is called '%.200s'; see 'sbx review list'", word);
-	die("no changes are held for this workspace; see 'sbx review list', or run with --review");
+
+	struct run_query query = { .word = invocation->operands[1],
+		                   .workspace = here.workspace,
+		                   .exact_workspace = here.repo.git_dir,
+		                   .having = "have changes held" };
+	runs_keep_meant(&query, &runs);
+	runs_refuse_several(&query, &runs);
+	if (!runs.len && query.word)
+		die("no review is called '%.200s'; see 'sbx review list'", query.word);
+	if (!runs.len)
+		die("no changes are held for this workspace; see 'sbx review list', or run with "
+		    "--review");
+
+	const struct review *found = runs.at[0].item;
+	free(runs.at);
+	if (found->workspace && !review_belongs(found, here.workspace))
+		note("the review '%s' belongs to the workspace '%s'", found->name,
+		     found->workspace);
+	return *found;
 }
 
 /* A final symlink is the path that is meant. */

@@ -1,8 +1,9 @@
-/* Finding the run that an operand means. */
+/* Opening the receipt, or reaching the monitor, of the run that an operand means. */
 #include "cmd/runs.h"
 
 #include "base/err.h"
 #include "base/text/units.h"
+#include "cmd/run_operand.h"
 #include "policy/die.h"
 #include "policy/fs/implied.h"
 #include "run/monitor/control.h"
@@ -23,72 +24,92 @@ uint64_t duration_option(const struct invocation *invocation, const char *name, 
 	return otherwise;
 }
 
-static bool open_latest(const strings *ids, const char *field, const char *value,
-                        struct receipt_reader *run)
+static bool is_live(struct run_candidate *run, UNUSED const void *context)
 {
-	json_auto_t *wanted = json_text(value);
-
-	vec_each(id, ids) {
-		if (receipt_reader_open(run, *id) &&
-		    json_equal(json_object_get(run->start, field), wanted))
-			return true;
-		receipt_reader_close(run);
-	}
-	return false;
+	return receipts_is_live(run->ids[0]);
 }
 
-static void open_named(const strings *ids, const char *word, struct receipt_reader *run)
+/* Add the name and workspace from the run's receipt. `texts` owns them. */
+static void describe(struct run_candidate *candidate, strings *texts)
 {
-	if (!strings_contain(ids, word)) {
-		if (!open_latest(ids, "name", word, run))
-			die("no run has the id or name '%.200s'; 'sbx list --all' shows them",
-			    word);
-	} else if (!receipt_reader_open(run, word)) {
-		die("cannot read the receipt of %s: %s", word,
+	auto_receipt_reader struct receipt_reader run = { 0 };
+
+	if (!receipt_reader_open(&run, candidate->ids[0]))
+		return;
+	candidate->label = candidate->name = xstrdup(run_label(&run));
+	candidate->workspace = xstrdup(record_text(run.start, "workspace"));
+	vec_push(texts, candidate->name);
+	vec_push(texts, candidate->workspace);
+}
+
+/* Open the receipt that the query means, the latest if it only shows. False if there is none. */
+static bool open_meant(const struct run_query *query, struct receipt_reader *run)
+{
+	auto_ids strings ids = receipts_ids();
+	auto_ids strings texts = { 0 };
+	run_candidates runs = { 0 };
+
+	/* There may be thousands, so only those that can matter are read. */
+	vec_each(id, &ids) {
+		struct run_candidate candidate = { .label = *id, .ids = id, .id_count = 1 };
+		bool usable = !query->filter || query->filter(&candidate, query->context);
+
+		if (usable)
+			describe(&candidate, &texts);
+		vec_push(&runs, candidate);
+		if (usable && query->only_shows && run_fits(query, &candidate))
+			break;
+	}
+	runs_keep_meant(query, &runs);
+	if (!query->only_shows)
+		runs_refuse_several(query, &runs);
+
+	const char *id = runs.len ? runs.at[0].ids[0] : NULL;
+	free(runs.at);
+	if (id && !receipt_reader_open(run, id))
+		die("cannot read the receipt of %s: %s", id,
 		    errno == ENOTSUP   ? "it is from a newer sbx; upgrade this one"
 		    : errno == EBADMSG ? "it has no start record; the disk may have been full"
 		                       : strerror(errno));
-	}
+	return id;
+}
+
+static void open_named(const char *word, struct receipt_reader *run)
+{
+	if (!open_meant(&(struct run_query){ .word = word, .only_shows = true }, run))
+		die("no run has the id or name '%.200s'; 'sbx list --all' shows them", word);
 }
 
 void open_run(const struct invocation *invocation, const char *word, struct receipt_reader *run)
 {
-	struct error error = { 0 };
-	auto_ids strings ids = receipts_ids();
 	struct policy here = { 0 };
+	struct error error = { 0 };
 
 	if (word) {
-		open_named(&ids, word, run);
+		open_named(word, run);
 		return;
 	}
 	if (!find_workspace(&here, invocation->request.workspace, &error))
 		error_die(&error);
-	if (!open_latest(&ids, "workspace", here.workspace, run))
+
+	struct run_query query = { .workspace = here.workspace,
+		                   .exact_workspace = here.repo.git_dir,
+		                   .only_shows = true };
+	if (!open_meant(&query, run))
 		die("no run in '%s' is on record; 'sbx list --all' shows those elsewhere",
 		    here.workspace);
 }
 
-static const char *only_live(const strings *ids)
-{
-	const char *found = NULL;
-
-	vec_each(id, ids) {
-		if (!receipts_is_live(*id))
-			continue;
-		if (found)
-			die("several runs are going; name one of those in 'sbx list'");
-		found = *id;
-	}
-	if (!found)
-		die("no run is going");
-	return found;
-}
-
 int open_live_run(const char *word, struct receipt_reader *run, pid_t *pid)
 {
-	auto_ids strings ids = receipts_ids();
+	struct run_query query = { .word = word, .filter = is_live, .having = "are going" };
 
-	open_named(&ids, word ? word : only_live(&ids), run);
+	if (!open_meant(&query, run)) {
+		if (!word)
+			die("no run is going");
+		/* Only to tell a run that has ended from one that never was. */
+		open_named(word, run);
+	}
 
 	int monitor = receipt_reader_monitor(run, pid);
 	if (monitor < 0 && receipts_is_live(run->id))

@@ -78,7 +78,7 @@ setup() {
 	sbx --name first -c 'echo first >.envrc'
 	sbx -c 'echo two >.envrc'
 	run -125 sbx restore
-	says 'name one by its id'
+	says 'several runs have files in quarantine; name one of '
 	echo mine >.envrc
 	run -125 sbx restore first
 	says 'stays in quarantine'

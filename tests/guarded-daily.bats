@@ -109,5 +109,5 @@ setup() {
 	sbx -c 'echo 5 >.vscode/tasks.json'
 	sbx -c 'echo 6 >.vscode/tasks.json'
 	run -125 sbx restore --replace
-	says 'name one by its id'
+	says 'several runs have files in quarantine; name one of '
 }
