@@ -70,7 +70,7 @@ void tree_print_string(const char *text, size_t len, struct buf *out)
 	buf_putc(out, '"');
 }
 
-void tree_print_scalar(const json_t *value, struct buf *out)
+static void print_scalar(const json_t *value, struct buf *out)
 {
 	const char *text = json_string_value(value);
 
@@ -82,6 +82,41 @@ void tree_print_scalar(const json_t *value, struct buf *out)
 		buf_puts(out, json_is_true(value)    ? "true"
 		              : json_is_false(value) ? "false"
 		                                     : "null");
+}
+
+static void start_line(size_t depth, struct buf *out)
+{
+	buf_putc(out, '\n');
+	while (depth--)
+		buf_add(out, "  ", 2);
+}
+
+void tree_print_value(json_t *value, const struct tree_style *style, size_t depth, struct buf *out)
+{
+	bool table = json_is_object(value);
+	size_t count = table ? json_object_size(value) : json_array_size(value);
+	void *member = json_object_iter(value);
+
+	if (!table && !json_is_array(value)) {
+		print_scalar(value, out);
+		return;
+	}
+	buf_putc(out, table ? '{' : '[');
+	for (size_t i = 0; i < count; i++, member = json_object_iter_next(value, member)) {
+		if (i)
+			buf_puts(out, style->indent ? "," : ", ");
+		if (style->indent)
+			start_line(depth + 1, out);
+		if (table) {
+			style->print_key(json_object_iter_key(member), out);
+			buf_puts(out, style->assign);
+		}
+		tree_print_value(table ? json_object_iter_value(member) : json_array_get(value, i),
+		                 style, depth + 1, out);
+	}
+	if (count && style->indent)
+		start_line(depth, out);
+	buf_putc(out, table ? '}' : ']');
 }
 
 bool tree_force(json_t *root, const char *line)

@@ -34,8 +34,16 @@ bool tree_may_keep(const struct tree_scope *scope, const char *name);
 json_t *tree_raw(const char *text, size_t len);
 /* Print a string with the quotes and escapes that JSON and TOML share. */
 void tree_print_string(const char *text, size_t len, struct buf *out);
-/* Print anything but a table or a list. */
-void tree_print_scalar(const json_t *value, struct buf *out);
+
+/* How a format writes tables between braces and lists between brackets. */
+struct tree_style {
+	void (*print_key)(const char *key, struct buf *out);
+	const char *assign; /* between a key and its value */
+	bool indent;        /* a line for each item, or else all on one */
+};
+
+/* Print a value and all that is in it. `depth` is its level of indentation. */
+void tree_print_value(json_t *value, const struct tree_style *style, size_t depth, struct buf *out);
 /* Apply a "force" line: KEY=JSON, or KEY+=JSON for an item of a list. False if it is not one. */
 bool tree_force(json_t *root, const char *line);
 /*

@@ -148,44 +148,15 @@ json_t *tree_parse_json(const char *text, const struct tree_scope *scope)
 	return *reader.at ? NULL : json_incref(root);
 }
 
-static void start_line(size_t depth, struct buf *out)
+static void print_key(const char *key, struct buf *out)
 {
-	buf_putc(out, '\n');
-	while (depth--)
-		buf_add(out, "  ", 2);
+	tree_print_string(key, strlen(key), out);
 }
 
-static void print_value(json_t *value, size_t depth, struct buf *out)
-{
-	bool table = json_is_object(value);
-	size_t count = table ? json_object_size(value) : json_array_size(value);
-	void *member = json_object_iter(value);
-
-	if (!table && !json_is_array(value)) {
-		tree_print_scalar(value, out);
-		return;
-	}
-	buf_putc(out, table ? '{' : '[');
-	for (size_t i = 0; i < count; i++, member = json_object_iter_next(value, member)) {
-		if (i)
-			buf_putc(out, ',');
-		start_line(depth + 1, out);
-		if (table) {
-			const char *key = json_object_iter_key(member);
-
-			tree_print_string(key, strlen(key), out);
-			buf_puts(out, ": ");
-		}
-		print_value(table ? json_object_iter_value(member) : json_array_get(value, i),
-		            depth + 1, out);
-	}
-	if (count)
-		start_line(depth, out);
-	buf_putc(out, table ? '}' : ']');
-}
+static const struct tree_style style = { .print_key = print_key, .assign = ": ", .indent = true };
 
 void tree_print_json(json_t *root, struct buf *out)
 {
-	print_value(root, 0, out);
+	tree_print_value(root, &style, 0, out);
 	buf_putc(out, '\n');
 }

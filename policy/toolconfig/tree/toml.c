@@ -226,28 +226,7 @@ static void print_key(const char *key, struct buf *out)
 		tree_print_string(key, strlen(key), out);
 }
 
-static void print_inline(json_t *value, struct buf *out)
-{
-	bool table = json_is_object(value);
-	size_t count = table ? json_object_size(value) : json_array_size(value);
-	void *member = json_object_iter(value);
-
-	if (!table && !json_is_array(value)) {
-		tree_print_scalar(value, out);
-		return;
-	}
-	buf_putc(out, table ? '{' : '[');
-	for (size_t i = 0; i < count; i++, member = json_object_iter_next(value, member)) {
-		buf_puts(out, i ? ", " : "");
-		if (table) {
-			print_key(json_object_iter_key(member), out);
-			buf_puts(out, " = ");
-		}
-		print_inline(table ? json_object_iter_value(member) : json_array_get(value, i),
-		             out);
-	}
-	buf_putc(out, table ? '}' : ']');
-}
+static const struct tree_style inline_style = { .print_key = print_key, .assign = " = " };
 
 /* Programs that edit their file expect a list of tables to have headings. */
 static bool has_heading(const json_t *value)
@@ -270,7 +249,7 @@ static void print_table(json_t *table, struct buf *heading, struct buf *out)
 			continue;
 		print_key(key, out);
 		buf_puts(out, " = ");
-		print_inline(value, out);
+		tree_print_value(value, &inline_style, 0, out);
 		buf_putc(out, '\n');
 	}
 	json_object_foreach(table, key, value)
