@@ -181,7 +181,7 @@ bool guard_is_writable(const struct guard *guard, const char *path);
 /* Has the user let it, with an "unprotect" line? */
 bool guard_is_unprotected(const struct guard *guard, const char *path);
 
-/* nested_repos.c: repositories that appear in the workspace, and that git outside would enter. */
+/* git/nested_repos.c: repositories that appear in the workspace, which git outside would enter. */
 
 /* For the folder of an index. nested_has_changed() finds what no watch reports. */
 #define WATCH_INDEX (WATCH_CONTENT | DN_ATTRIB)
@@ -191,7 +191,7 @@ void nested_begin(const struct guard *guard);
 /* Has an index been written since it was read? */
 bool nested_has_changed(void);
 
-/* hookspath.c: the hooks and includes that a repository's config names. */
+/* git/hookspath.c: the hooks and includes that a repository's config names. */
 
 /*
  * Protect what the config comes to name during the run. The command cannot write this config. For
@@ -201,7 +201,7 @@ void hookspath_follow(const struct repo *repo, bool root);
 /* For a config that the command can write: guard the UNASKED_HOOKS that it names now. */
 void hookspath_guard_unasked(const struct guard *guard, const struct repo *repo, bool trusted);
 
-/* gitconfig.c: the private copies of the repository's config. */
+/* git/config.c: the private copies of the repository's config. */
 
 /* Set what git inside needs in its environment. */
 void config_plan(const struct guard *guard);
@@ -220,7 +220,7 @@ void marker_end(const struct guard *guard);
 /* When a run in `workspace` was last found to have ended with its files unjudged; or 0. */
 int64_t marker_last_lapse(const char *workspace);
 
-/* changed_files.c and git_conflicts.c */
+/* changed_files.c and git/conflicts.c */
 
 /* List the changed files that will run outside. */
 void report_changes(const struct guard *guard);
