@@ -59,6 +59,29 @@ new_project() {
 	run -0 "$OUTSIDE/root/usr/local/bin/sbx" -- true
 }
 
+@test "bootstrap lets the packages that it installs start no server" {
+	cp -r "$SOURCE"/{bootstrap,tools} .
+	mkdir packaging
+	echo 'build program:no-such-server nginx - -' >packaging/dependencies
+	stand_in sudo 'exec "$@"'
+	stand_in invoke-rc.d "echo \"\$*\" >>$WORK/invoked; exit 3"
+	stand_in deb-systemd-invoke "echo \"\$*\" >>$WORK/invoked"
+	# What the scripts of nginx, PostgreSQL and sshd call, with stand-ins for the system's folders.
+	stand_in apt-get '[ "$1" = install ] || exit 0
+		for word; do
+			case $word in DPkg::Path=*) first=${word#*=} ;; esac
+		done
+		PATH=${first%%:*}:${0%/*}
+		invoke-rc.d --quiet nginx status || invoke-rc.d nginx start || exit
+		invoke-rc.d postgresql start 15 || exit
+		invoke-rc.d --skip-systemd-native ssh restart || exit
+		deb-systemd-invoke start rescue-ssh.target ssh.service || exit
+		deb-systemd-invoke stop old.service'
+	run -0 ./bootstrap deps
+	says 'not running: invoke-rc.d nginx start'
+	[[ $(<invoked) == $'--quiet nginx status\nstop old.service' ]]
+}
+
 @test "the README's commands do what it says" {
 	local line count=0
 	new_project
