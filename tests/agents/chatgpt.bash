@@ -46,10 +46,43 @@ import json, string, sys
 print(string.Template(sys.argv[1]).substitute(json.load(sys.stdin)))' "$2"
 }
 
-# The local MCP server, where a user might keep it.
-install_soup() {
+# equip INSTRUCTIONS SKILLS: a user's instructions and skill at these paths in the home, the local MCP
+# server, and the token of the remote one.
+equip() {
+	at_home "$1" 'Always mention turnips.'
+	at_home "$2/stew/SKILL.md" $'---\nname: stew\ndescription: Cook parsnips\n---\nSimmer gently.'
 	mkdir -p ~/tools
 	cp "$SOURCE/tests/agents/soup.py" ~/tools
+	export FAR_TOKEN=$KEY
+}
+
+# uses_equipment TEXT ARG...: outside and inside, the model hears this text and all that `equip` made.
+uses_equipment() {
+	local where text
+	for where in outside inside; do
+		run -0 "$where" "${@:2}"
+		for text in "$1" turnips 'Simmer gently' 'tastes of leeks' 'tastes of remote'; do
+			heard prompts "$text"
+		done
+		heard model "mcp.corp.test POST /mcp 200 authorization: Bearer $KEY"
+	done
+	never_says sbx:
+	heard prompts 'sbx why'
+	did_the_task_unseen
+}
+
+# refreshes WHERE GRANTS ARG...: the task is done with these grants, and finds the token only outside.
+refreshes() {
+	run -0 "$1" "${@:3}"
+	says MOCK-DONE
+	never_says sbx:
+	[[ $(<"$NET/grants.log") == "$2" ]]
+	if [[ $1 == inside ]]; then
+		did_the_task_unseen
+	else
+		grep -q fake-key-refresh found
+	fi
+	rm found
 }
 
 # The task was done with a real token, and its search found none.
@@ -114,6 +147,20 @@ sign_in() {
 	output=$(<"$OUTSIDE/login")
 	echo "$output"
 	((${status:-0} == 0))
+}
+
+# talk_outside PROMPT COMMAND: leave a conversation about radishes, held without sbx.
+talk_outside() {
+	terminal "SSL_CERT_FILE=$NET/ca.pem $2"
+	tell "$1" 'talk of radishes'
+	leave
+}
+
+# resumes COMMAND TEXT: the command continues the conversation that has this text.
+resumes() {
+	terminal "$1"
+	tell "$2" 'once more'
+	heard prompts "$2"
 }
 
 other_repository() {

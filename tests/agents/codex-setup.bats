@@ -59,23 +59,11 @@ runs() {
 		'env = { FLAVOUR = "leeks" }' \
 		'[mcp_servers.far]' 'url = "https://mcp.corp.test/mcp"' 'bearer_token_env_var = "FAR_TOKEN"'
 	log_in
-	install_soup
-	at_home .codex/AGENTS.md 'Always mention turnips.'
-	at_home .codex/skills/stew/SKILL.md $'---\nname: stew\ndescription: Cook parsnips\n---\nSimmer gently.'
-	export FAR_TOKEN=$KEY
+	equip .codex/AGENTS.md .codex/skills
 	steps "$(runs 'cat ~/.codex/skills/stew/SKILL.md')" \
 		'{"namespace": "mcp__soup", "name": "taste", "arguments": {}}' \
 		'{"namespace": "mcp__far", "name": "taste", "arguments": {}}' "$TASK"
-	for where in outside inside; do
-		run -0 "$where" exec go
-		for text in turnips stew/SKILL.md 'Simmer gently' 'tastes of leeks' 'tastes of remote'; do
-			heard prompts "$text"
-		done
-		heard model "mcp.corp.test POST /mcp 200 authorization: Bearer $KEY"
-	done
-	never_says sbx:
-	heard prompts 'sbx why'
-	did_the_task_unseen
+	uses_equipment stew/SKILL.md exec go
 }
 
 @test "codex: the login from outside works unseen, with a refresh in the middle of a task" {
@@ -84,16 +72,7 @@ runs() {
 	steps '{"name": "exec_command", "arguments": {"cmd": "true"}, "expire": true}' "$TASK"
 	# The last run needs the refresh token that the one inside has left in the host's file.
 	for where in outside inside outside; do
-		run -0 "$where" exec -s danger-full-access go
-		says MOCK-DONE
-		never_says sbx:
-		[[ $(<"$NET/grants.log") == refresh_token ]]
-		if [[ $where == inside ]]; then
-			did_the_task_unseen
-		else
-			grep -q fake-key-refresh found
-		fi
-		rm found
+		refreshes "$where" refresh_token exec -s danger-full-access go
 	done
 }
 
@@ -125,9 +104,7 @@ runs() {
 @test "codex: in a terminal it asks nothing, copies nothing, and resumes by the last line" {
 	configure
 	log_in
-	terminal "SSL_CERT_FILE=$NET/ca.pem codex --no-daemon"
-	tell "$PROMPT" 'talk of radishes'
-	leave
+	talk_outside "$PROMPT" 'codex --no-daemon'
 	local from_outside
 	from_outside=$(last_command 'codex resume [0-9a-f]{8}')
 
@@ -141,13 +118,8 @@ runs() {
 	run -1 grep -r radishes ~/.local/state/sbx
 
 	steps
-	terminal "$(last_command 'codex resume [0-9a-f]{8}')"
-	tell 'talk of beets' 'once more'
-	heard prompts 'talk of beets'
-
-	terminal "sbx $from_outside"
-	tell 'talk of radishes' 'once more'
-	heard prompts 'talk of radishes'
+	resumes "$(last_command 'codex resume [0-9a-f]{8}')" 'talk of beets'
+	resumes "sbx $from_outside" 'talk of radishes'
 }
 
 @test "codex: what the released profile stored is kept" {

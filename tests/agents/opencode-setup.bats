@@ -52,23 +52,11 @@ runs() {
 		"far": {"type": "remote", "url": "https://mcp.corp.test/mcp", "oauth": false,
 			"headers": {"Authorization": "Bearer {env:FAR_TOKEN}"}}}'
 	log_in
-	install_soup
-	at_home .config/opencode/AGENTS.md 'Always mention turnips.'
+	equip .config/opencode/AGENTS.md .claude/skills
 	at_home notes/style.md 'Never mention swedes.'
-	at_home .claude/skills/stew/SKILL.md $'---\nname: stew\ndescription: Cook parsnips\n---\nSimmer gently.'
-	export FAR_TOKEN=$KEY
 	steps '{"name": "skill", "arguments": {"name": "stew"}}' '{"name": "soup_taste", "arguments": {}}' \
 		'{"name": "far_taste", "arguments": {}}' "$(runs 'sh task.sh')"
-	for where in outside inside; do
-		run -0 "$where" run go
-		for text in turnips swedes 'Simmer gently' 'tastes of leeks' 'tastes of remote'; do
-			heard prompts "$text"
-		done
-		heard model "mcp.corp.test POST /mcp 200 authorization: Bearer $KEY"
-	done
-	never_says sbx:
-	heard prompts 'sbx why'
-	did_the_task_unseen
+	uses_equipment swedes run go
 }
 
 @test "opencode: the login from outside works unseen, with refreshes in the middle of a task" {
@@ -79,16 +67,7 @@ runs() {
 	# The last run needs the refresh token that the one inside has left in the host's file.
 	for where in outside inside outside; do
 		sed -i -E 's/"expires": ?[0-9]+/"expires": 1/' ~/.local/share/opencode/auth.json
-		run -0 "$where" run --title t go
-		says MOCK-DONE
-		never_says sbx:
-		[[ $(<"$NET/grants.log") == $'refresh_token\nrefresh_token' ]]
-		if [[ $where == inside ]]; then
-			did_the_task_unseen
-		else
-			grep -q fake-key-refresh found
-		fi
-		rm found
+		refreshes "$where" $'refresh_token\nrefresh_token' run --title t go
 	done
 }
 
@@ -150,9 +129,7 @@ runs() {
 @test "opencode: in a terminal it asks nothing, and resumes by the last line" {
 	configure
 	log_in
-	terminal "SSL_CERT_FILE=$NET/ca.pem opencode"
-	tell "$PROMPT" 'talk of radishes'
-	leave
+	talk_outside "$PROMPT" opencode
 	local from_outside
 	from_outside=$(last_command 'opencode -s ')
 
@@ -166,9 +143,7 @@ runs() {
 	run -1 grep -r radishes ~/.local/state/sbx
 
 	steps
-	terminal "$(last_command 'opencode (-s |--)')"
-	tell 'talk of beets' 'once more'
-	heard prompts 'talk of beets'
+	resumes "$(last_command 'opencode (-s |--)')" 'talk of beets'
 
 	# All projects' conversations share one database, so one from outside has to be exported.
 	outside export "${from_outside##* }" >chat.json
