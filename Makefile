@@ -38,7 +38,7 @@ endif
 # A file named *.gen.c is a program run at build time; its output is $(BUILD)/*.inc.
 GENERATORS = $(wildcard */*.gen.c)
 GENERATED = $(GENERATORS:%.gen.c=$(BUILD)/%.inc) $(BUILD)/profiles.inc $(BUILD)/shim/git.inc \
-	$(BUILD)/shim/preload.so.inc
+	$(BUILD)/shim/preload.so.inc $(patsubst %,$(BUILD)/%.inc,$(wildcard data/*.in data/*.words))
 FOLDERS = cmd work run fs net host confine policy git state base
 LIBRARY := $(filter-out sbx.c $(GENERATORS),$(sort $(wildcard *.c) $(shell find $(FOLDERS) -name '*.c')))
 OBJECTS = $(LIBRARY:%.c=$(BUILD)/%.o)
@@ -99,6 +99,16 @@ $(BUILD)/shim/preload.so: shim/preload.c shim/protocol.h
 
 $(BUILD)/shim/git.inc $(BUILD)/shim/preload.so.inc: %.inc: %
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
+# data/ has what sbx knows of other tools whatever the profiles say. A template becomes its bytes, and
+# a list a string for each word.
+$(BUILD)/data/%.in.inc: data/%.in
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
+$(BUILD)/data/%.words.inc: data/%.words
+	@mkdir -p $(@D)
+	sed '/^#/d; s/[^ ][^ ]*/"&",/g' $< >$@
 
 $(BUILD)/libsbx.a: $(OBJECTS)
 	rm -f $@

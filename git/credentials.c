@@ -110,8 +110,9 @@ static bool gives_secret(const char *word)
 
 static bool is_issued_token(const char *word)
 {
-	static const char *const prefixes[] = { "ghp_",   "gho_", "ghu_", "ghs_", "github_pat_",
-		                                "glpat-", "xox",  "sk-",  "AKIA", "npm_" };
+	static const char *const prefixes[] = {
+#include "data/git-token-prefixes.words.inc"
+	};
 
 	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
 		if (skip_prefix(word, prefixes[i]))

@@ -82,15 +82,27 @@ static bool may_hold_path(const struct policy *policy, const char *entry, const 
 	return strchr(equals, '/') && !url_split(equals + 1, &url);
 }
 
+/* A package manager hands the project's own configuration to the scripts that it runs. */
+static bool is_from_project_script(const char *entry)
+{
+	static const char *const pairs[] = {
+#include "data/script-variables.words.inc"
+	};
+
+	_Static_assert(ARRAY_LEN(pairs) % 2 == 0, "each line has a prefix and a variable");
+	for (size_t i = 0; i < ARRAY_LEN(pairs); i += 2)
+		if (skip_prefix(entry, pairs[i]) && getenv(pairs[i + 1]))
+			return true;
+	return false;
+}
+
 static bool is_safe_variable(const struct policy *policy, const char *entry)
 {
 	const char *equals = strchr(entry, '=');
 
 	if (!equals || skip_prefix(entry, "PATH="))
 		return false;
-	/* `npm run` and its kin hand the project's own configuration to their children. */
-	if (skip_prefix(entry, "npm_") &&
-	    (getenv("npm_config_local_prefix") || getenv("npm_config_user_agent")))
+	if (is_from_project_script(entry))
 		return false;
 
 	auto_free char *steered = may_hold_path(policy, entry, equals)

@@ -174,10 +174,13 @@ static bool add_move(struct policy *policy, const struct setting *setting, struc
 }
 
 const char *const ca_bundle_variables[] = {
-	"SSL_CERT_FILE",     "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
-	"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "NIX_SSL_CERT_FILE",  NULL,
+#include "data/ca-bundle-variables.words.inc"
+	NULL
 };
-const char *const ca_extra_variables[] = { "NODE_EXTRA_CA_CERTS", "DENO_CERT", NULL };
+const char *const ca_extra_variables[] = {
+#include "data/ca-extra-variables.words.inc"
+	NULL
+};
 
 const struct key env_keys[] = {
 	[KEY_ENV_PASS] = { "pass", "env", "NAME[=VALUE]", KEY_LIST | KEY_COMMAS, add_pass, NULL,

@@ -163,6 +163,13 @@ pre_commit_config() {
 	run -1 git config core.hooksPath
 }
 
+@test "an option that looks like one of the wrapper's placeholders arrives as it is" {
+	hook pre-commit 'echo "got $X"'
+	sbx hook install --env 'X=@SBX@ @OPTIONS@'
+	run -0 commit
+	says 'got @SBX@ @OPTIONS@'
+}
+
 @test "an installation in the first format is removed" {
 	before=$(snapshot)
 	cp -r "$SOURCE/tests/fixtures/hooks-1" .git/sbx-hooks
