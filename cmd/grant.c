@@ -16,9 +16,9 @@ static int grant_main(struct invocation *invocation)
 		call_live_run(invocation->operand_count > 1 ? invocation->operands[0] : NULL, &run);
 	json_auto_t *reply = ask_run(
 		socket, json_pack("{s:o, s:I}", "grant", json_text(rule), "ms", (json_int_t)ms));
-	if (*record_text(reply, "error"))
+	if (*receipt_text(reply, "error"))
 		die("cannot grant '%.200s' to %s: %s", rule, run_label(&run),
-		    record_text(reply, "error"));
+		    receipt_text(reply, "error"));
 	if (!quiet)
 		print_line("%s may reach %s for %s.", run_label(&run), rule,
 		           duration_text(ms).text);

@@ -12,8 +12,8 @@ static json_t *find_status(struct receipt_reader *run)
 	for (json_t *record; (record = receipt_reader_next(run));) {
 		json_auto_t *held = record;
 
-		if (streq(record_text(held, "event"), "exit"))
-			return json_integer((json_int_t)record_number(held, "status"));
+		if (streq(receipt_text(held, "event"), "exit"))
+			return json_integer((json_int_t)receipt_number(held, "status"));
 	}
 	return json_null();
 }
@@ -37,7 +37,7 @@ static char *state_of(const json_t *entry)
 		return xstrdup("running");
 	if (json_is_null(json_object_get(entry, "status")))
 		return xstrdup("lost");
-	return xasprintf("exit %d", (int)record_number(entry, "status"));
+	return xasprintf("exit %d", (int)receipt_number(entry, "status"));
 }
 
 static int widest(const json_t *entries, const char *field, const char *heading)
@@ -46,7 +46,7 @@ static int widest(const json_t *entries, const char *field, const char *heading)
 
 	for (size_t i = 0; i < json_array_size(entries); i++) {
 		auto_free char *text =
-			path_for_user(record_text(json_array_get(entries, i), field));
+			path_for_user(receipt_text(json_array_get(entries, i), field));
 
 		width = strlen(text) > width ? strlen(text) : width;
 	}
@@ -62,9 +62,9 @@ static void print_table(const json_t *entries)
 	           places, "WORKSPACE", "COMMAND");
 	for (size_t i = 0; i < json_array_size(entries); i++) {
 		const json_t *entry = json_array_get(entries, i);
-		const char *id = record_text(entry, "run"), *name = record_text(entry, "name");
+		const char *id = receipt_text(entry, "run"), *name = receipt_text(entry, "name");
 		auto_free char *state = state_of(entry);
-		auto_free char *place = path_for_user(record_text(entry, "workspace"));
+		auto_free char *place = path_for_user(receipt_text(entry, "workspace"));
 		auto_free char *command = command_text(entry);
 
 		print_line("%-16s  %-*s  %-8s  %-6s  %-*s  %.*s%s", id, names, *name ? name : "-",

@@ -33,7 +33,7 @@ static void print_each(struct receipt_reader *run, void (*print)(const json_t *)
 
 static void add_number(json_t *sum, const char *field, uint64_t amount)
 {
-	amount += record_number(sum, field);
+	amount += receipt_number(sum, field);
 	json_object_set_new(sum, field, json_integer((json_int_t)amount));
 }
 
@@ -41,10 +41,10 @@ static void add_number(json_t *sum, const char *field, uint64_t amount)
 static void add_to_rows(json_t *rows, json_t *record)
 {
 	bool closed = json_object_del(record, "closed") == 0;
-	uint64_t count = json_object_get(record, "count") ? record_number(record, "count") : 1;
+	uint64_t count = json_object_get(record, "count") ? receipt_number(record, "count") : 1;
 	auto_free char *subject = record_subject(record);
 	auto_free char *key = xasprintf("%s %d %s", record_label(record),
-	                                (int)record_number(record, "status"), subject);
+	                                (int)receipt_number(record, "status"), subject);
 	json_t *row = json_object_get(rows, key);
 
 	if (!row) {
@@ -53,8 +53,8 @@ static void add_to_rows(json_t *rows, json_t *record)
 		return;
 	}
 	add_number(row, "count", closed ? 0 : count);
-	add_number(row, "sent", record_number(record, "sent"));
-	add_number(row, "received", record_number(record, "received"));
+	add_number(row, "sent", receipt_number(record, "sent"));
+	add_number(row, "received", receipt_number(record, "received"));
 }
 
 static size_t print_rows_of(json_t *rows, bool allowed, size_t room)
@@ -108,7 +108,7 @@ static void print_summary(struct receipt_reader *run)
 	bool live = receipts_is_live(run->id);
 
 	for (json_t *record; (record = receipt_reader_next(run)); json_decref(record)) {
-		const char *event = record_text(record, "event");
+		const char *event = receipt_text(record, "event");
 
 		if (streq(event, "net") || streq(event, "request"))
 			add_to_rows(streq(event, "net") ? connections : requests, record);
@@ -151,24 +151,24 @@ static void print_refusal(const json_t *record)
 {
 	bool for_web;
 	auto_free char *advice = json_object_get(record, "unlisted")
-	                                 ? advice_for_name(record_text(record, "host"), &for_web)
+	                                 ? advice_for_name(receipt_text(record, "host"), &for_web)
 	                                 : NULL;
 
-	if (streq(record_text(record, "event"), "full")) {
+	if (streq(receipt_text(record, "event"), "full")) {
 		puts("Later refusals are not listed here; ask 'sbx why' about each.");
 		return;
 	}
 	print_record(record);
 	if (advice)
 		print_line("          fix: %s", advice);
-	else if (*record_text(record, "fix"))
-		print_line("          fix: add: %s", record_text(record, "fix"));
+	else if (*receipt_text(record, "fix"))
+		print_line("          fix: add: %s", receipt_text(record, "fix"));
 }
 
 static void print_own_log(struct receipt_reader *run, bool follow)
 {
-	struct policy here = { .repo = repo_open(record_text(run->start, "workspace")) };
-	const char *id = record_text(run->start, "run");
+	struct policy here = { .repo = repo_open(receipt_text(run->start, "workspace")) };
+	const char *id = receipt_text(run->start, "run");
 	off_t start = ftello(run->file);
 
 	advice_begin(&here, NULL);

@@ -22,7 +22,7 @@ char *command_text(const json_t *start)
 
 static bool is_event(const json_t *record, const char *event)
 {
-	return streq(record_text(record, "event"), event);
+	return streq(receipt_text(record, "event"), event);
 }
 
 const char *record_label(const json_t *record)
@@ -31,33 +31,33 @@ const char *record_label(const json_t *record)
 		return "failed";
 	if (json_object_get(record, "closed"))
 		return "closed";
-	return record_text(record, json_object_get(record, "verdict") ? "verdict" : "event");
+	return receipt_text(record, json_object_get(record, "verdict") ? "verdict" : "event");
 }
 
 char *record_subject(const json_t *record)
 {
-	const char *host = record_text(record, "host"), *method = record_text(record, "method");
-	unsigned long long port = record_number(record, "port");
+	const char *host = receipt_text(record, "host"), *method = receipt_text(record, "method");
+	unsigned long long port = receipt_number(record, "port");
 	struct buf text = { 0 };
 
 	if (is_event(record, "exit"))
-		return xasprintf("status %d", (int)record_number(record, "status"));
+		return xasprintf("status %d", (int)receipt_number(record, "status"));
 	if (is_event(record, "limit"))
-		return xasprintf("%s = %s", record_text(record, "limit"),
-		                 record_text(record, "value"));
+		return xasprintf("%s = %s", receipt_text(record, "limit"),
+		                 receipt_text(record, "value"));
 	if (is_event(record, "grant"))
-		return xasprintf("%s: %s", record_text(record, "action"),
-		                 record_text(record, "rule"));
+		return xasprintf("%s: %s", receipt_text(record, "action"),
+		                 receipt_text(record, "rule"));
 	if (is_event(record, "held"))
-		return xstrdup(record_text(record, "rule"));
+		return xstrdup(receipt_text(record, "rule"));
 	if (!*host)
-		return xasprintf("%s %s", record_text(record, "action"),
-		                 record_text(record, "path"));
+		return xasprintf("%s %s", receipt_text(record, "action"),
+		                 receipt_text(record, "path"));
 	buf_printf(&text, "%s%s", method, *method ? " " : "");
 	buf_printf(&text, strchr(host, ':') ? "[%s]" : "%s", host);
 	if (port)
 		buf_printf(&text, ":%llu", port);
-	buf_puts(&text, record_text(record, "path"));
+	buf_puts(&text, receipt_text(record, "path"));
 	return buf_take(&text);
 }
 
@@ -73,25 +73,25 @@ static PRINTF(2) void add_part(struct buf *text, const char *format, ...)
 
 static void describe_exit(struct buf *text, const json_t *record)
 {
-	const char *by = record_text(record, "ended_by");
-	uint64_t peak = record_number(record, "peak_memory");
+	const char *by = receipt_text(record, "ended_by");
+	uint64_t peak = receipt_number(record, "peak_memory");
 
 	if (*by)
 		add_part(text, "ended by %s", by);
-	else if (record_number(record, "signal"))
-		add_part(text, "%s", strsignal((int)record_number(record, "signal")));
+	else if (receipt_number(record, "signal"))
+		add_part(text, "%s", strsignal((int)receipt_number(record, "signal")));
 	if (json_is_false(json_object_get(record, "started")))
 		add_part(text, "the command did not start");
-	add_part(text, "after %s", duration_text(record_number(record, "wall_ms")).text);
+	add_part(text, "after %s", duration_text(receipt_number(record, "wall_ms")).text);
 	add_part(
 		text, "%s of processor time",
-		duration_text(record_number(record, "user_ms") + record_number(record, "system_ms"))
+		duration_text(receipt_number(record, "user_ms") + receipt_number(record, "system_ms"))
 			.text);
 	add_part(text, peak ? "about %s of memory" : "%s in its largest process",
-	         size_text(peak ? peak : record_number(record, "max_rss")).text);
-	if (record_number(record, "lost"))
+	         size_text(peak ? peak : receipt_number(record, "max_rss")).text);
+	if (receipt_number(record, "lost"))
 		add_part(text, "%d records could not be written",
-		         (int)record_number(record, "lost"));
+		         (int)receipt_number(record, "lost"));
 }
 
 char *record_detail(const json_t *record)
@@ -103,21 +103,21 @@ char *record_detail(const json_t *record)
 		describe_exit(&text, record);
 		return buf_take(&text);
 	}
-	if (record_number(record, "count") > 1)
-		add_part(&text, "%llu times", (unsigned long long)record_number(record, "count"));
-	if (record_number(record, "status"))
-		add_part(&text, "status %d", (int)record_number(record, "status"));
-	if (record_number(record, "sent") || record_number(record, "received"))
+	if (receipt_number(record, "count") > 1)
+		add_part(&text, "%llu times", (unsigned long long)receipt_number(record, "count"));
+	if (receipt_number(record, "status"))
+		add_part(&text, "status %d", (int)receipt_number(record, "status"));
+	if (receipt_number(record, "sent") || receipt_number(record, "received"))
 		add_part(&text, "%s sent, %s received",
-		         size_text(record_number(record, "sent")).text,
-		         size_text(record_number(record, "received")).text);
-	if (record_number(record, "for_ms"))
-		add_part(&text, "for %s", duration_text(record_number(record, "for_ms")).text);
+		         size_text(receipt_number(record, "sent")).text,
+		         size_text(receipt_number(record, "received")).text);
+	if (receipt_number(record, "for_ms"))
+		add_part(&text, "for %s", duration_text(receipt_number(record, "for_ms")).text);
 	for (size_t i = 0;
 	     i < ARRAY_LEN(explanations) && !is_event(record, "grant") && !is_event(record, "held");
 	     i++) {
-		if (*record_text(record, explanations[i])) {
-			add_part(&text, "%s", record_text(record, explanations[i]));
+		if (*receipt_text(record, explanations[i])) {
+			add_part(&text, "%s", receipt_text(record, explanations[i]));
 			break;
 		}
 	}
@@ -129,7 +129,7 @@ static struct amount_text local_time(const json_t *record)
 {
 	struct amount_text out = { "" };
 	struct tm parts = { 0 };
-	time_t when = strptime(record_text(record, "time"), "%Y-%m-%dT%H:%M:%S", &parts)
+	time_t when = strptime(receipt_text(record, "time"), "%Y-%m-%dT%H:%M:%S", &parts)
 	                      ? timegm(&parts)
 	                      : time(NULL);
 
@@ -158,7 +158,7 @@ static void print_policy(const json_t *start)
 	for (size_t i = 0; i < json_array_size(profiles); i++)
 		if (json_is_string(json_array_get(profiles, i)))
 			add_part(&names, "%s", json_string_value(json_array_get(profiles, i)));
-	print_line("Policy:     %s (digest %.16s)", buf_str(&names), record_text(start, "digest"));
+	print_line("Policy:     %s (digest %.16s)", buf_str(&names), receipt_text(start, "digest"));
 	for (size_t i = 0; i < json_array_size(lines); i++)
 		if (json_is_string(json_array_get(lines, i)))
 			print_line("            %s", json_string_value(json_array_get(lines, i)));
@@ -167,17 +167,17 @@ static void print_policy(const json_t *start)
 void print_start(const struct receipt_reader *run)
 {
 	const json_t *start = run->start, *layers = json_object_get(start, "layers");
-	const char *name = record_text(start, "name");
+	const char *name = receipt_text(start, "name");
 	auto_free char *command = command_text(start);
 
 	print_line("Run:        %s%s%s", run->id, *name ? ", named " : "", name);
 	print_line("Command:    %s", command);
-	print_line("Workspace:  %s", record_text(start, "workspace"));
+	print_line("Workspace:  %s", receipt_text(start, "workspace"));
 	print_line("Started:    %s", local_time(start).text);
 	print_line("Layers:     %sLandlock ABI %d, %snetwork %s",
 	           json_is_true(json_object_get(layers, "namespaces")) ? "namespaces, " : "",
-	           (int)record_number(layers, "landlock"),
+	           (int)receipt_number(layers, "landlock"),
 	           json_is_true(json_object_get(layers, "seccomp")) ? "seccomp, " : "",
-	           record_text(layers, "network"));
+	           receipt_text(layers, "network"));
 	print_policy(start);
 }

@@ -10,7 +10,7 @@
 
 const char *run_label(const struct receipt_reader *run)
 {
-	const char *name = record_text(run->start, "name");
+	const char *name = receipt_text(run->start, "name");
 
 	return *name ? name : run->id;
 }
@@ -37,7 +37,7 @@ static void describe(struct run_candidate *candidate, strings *texts)
 	if (!receipt_reader_open(&run, candidate->ids[0]))
 		return;
 	candidate->label = candidate->name = xstrdup(run_label(&run));
-	candidate->workspace = xstrdup(record_text(run.start, "workspace"));
+	candidate->workspace = xstrdup(receipt_text(run.start, "workspace"));
 	vec_push(texts, candidate->name);
 	vec_push(texts, candidate->workspace);
 }

@@ -103,8 +103,8 @@ static void on_key(UNUSED void *data)
 
 static void add_question(const json_t *message)
 {
-	struct question question = { (json_int_t)record_number(message, "id"),
-		                     xstrdup(record_text(message, "rule")),
+	struct question question = { (json_int_t)receipt_number(message, "id"),
+		                     xstrdup(receipt_text(message, "rule")),
 		                     now_ms() + (int64_t)self.wait_ms };
 
 	print_record(message);
@@ -116,7 +116,7 @@ static void add_question(const json_t *message)
 static void on_message(UNUSED void *data)
 {
 	json_auto_t *message = control_receive(self.socket);
-	const char *event = record_text(message, "event");
+	const char *event = receipt_text(message, "event");
 
 	clear_prompt();
 	if (!message) {
@@ -126,8 +126,8 @@ static void on_message(UNUSED void *data)
 		add_question(message);
 	} else if (!streq(event, "reply")) {
 		print_record(message);
-	} else if (*record_text(message, "error")) {
-		print_line("Not granted: %s", record_text(message, "error"));
+	} else if (*receipt_text(message, "error")) {
+		print_line("Not granted: %s", receipt_text(message, "error"));
 	}
 }
 
@@ -187,8 +187,8 @@ static int watch_main(struct invocation *invocation)
 
 	json_auto_t *reply =
 		ask_run(self.socket, json_pack("{s:I}", "watch", (json_int_t)self.wait_ms));
-	if (*record_text(reply, "error"))
-		die("cannot watch %s: %s", run_label(&run), record_text(reply, "error"));
+	if (*receipt_text(reply, "error"))
+		die("cannot watch %s: %s", run_label(&run), receipt_text(reply, "error"));
 	print_line("Watching %s. A new host waits %s for your answer; q leaves.", run_label(&run),
 	           duration_text(self.wait_ms).text);
 	converse(&usual);

@@ -76,14 +76,14 @@ void receipts_ids_free(strings *ids)
 	free(ids->at);
 }
 
-const char *record_text(const json_t *record, const char *field)
+const char *receipt_text(const json_t *record, const char *field)
 {
 	const char *text = json_string_value(json_object_get(record, field));
 
 	return text ? text : "";
 }
 
-uint64_t record_number(const json_t *record, const char *field)
+uint64_t receipt_number(const json_t *record, const char *field)
 {
 	return (uint64_t)json_integer_value(json_object_get(record, field));
 }
@@ -102,7 +102,7 @@ json_t *receipt_reader_next(struct receipt_reader *stored)
 		}
 
 		json_t *record = json_loadb(line, (size_t)len, 0, NULL);
-		if (*record_text(record, "event"))
+		if (*receipt_text(record, "event"))
 			return record;
 		json_decref(record);
 	}
@@ -124,9 +124,9 @@ bool receipt_reader_start(struct receipt_reader *stored, const char *id, int fil
 	take_fd(&fd);
 	snprintf(stored->id, sizeof(stored->id), "%s", id);
 	stored->start = receipt_reader_next(stored);
-	errno = record_number(stored->start, "v") > RECEIPT_VERSION ? ENOTSUP : EBADMSG;
-	return streq(record_text(stored->start, "event"), "start") &&
-	       record_number(stored->start, "v") == RECEIPT_VERSION;
+	errno = receipt_number(stored->start, "v") > RECEIPT_VERSION ? ENOTSUP : EBADMSG;
+	return streq(receipt_text(stored->start, "event"), "start") &&
+	       receipt_number(stored->start, "v") == RECEIPT_VERSION;
 }
 
 void receipt_reader_close(struct receipt_reader *stored)

@@ -55,5 +55,5 @@ struct freed receipts_prune(uint64_t age_ms, bool dry_run);
 uint64_t run_age_ms(const char *id);
 
 /* A field of a record: "" or 0 if it is missing. */
-const char *record_text(const json_t *record, const char *field);
-uint64_t record_number(const json_t *record, const char *field);
+const char *receipt_text(const json_t *record, const char *field);
+uint64_t receipt_number(const json_t *record, const char *field);

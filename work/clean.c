@@ -121,7 +121,7 @@ static json_t *live_workspaces(void)
 		auto_receipt_reader struct receipt_reader run = { 0 };
 
 		if (receipts_is_live(*id) && receipt_reader_open(&run, *id))
-			json_object_set(set, record_text(run.start, "workspace"), json_true());
+			json_object_set(set, receipt_text(run.start, "workspace"), json_true());
 	}
 	return set;
 }

@@ -133,8 +133,8 @@ static void answer(const json_t *request)
 {
 	bool yes = json_is_true(json_object_get(request, "yes"));
 
-	record_grant(yes ? "once" : "declined", record_text(request, "rule"), 0);
-	network_answer((uint32_t)record_number(request, "answer"), yes);
+	record_grant(yes ? "once" : "declined", receipt_text(request, "rule"), 0);
+	network_answer((uint32_t)receipt_number(request, "answer"), yes);
 }
 
 /* The gateway ignores an answer to a question that is closed. */
@@ -155,10 +155,10 @@ static void on_request(void *data)
 	json_auto_t *request = control_receive(*caller);
 
 	if (json_object_get(request, "grant")) {
-		grant(*caller, record_text(request, "grant"),
-		      (int64_t)record_number(request, "ms"));
+		grant(*caller, receipt_text(request, "grant"),
+		      (int64_t)receipt_number(request, "ms"));
 	} else if (json_object_get(request, "watch")) {
-		start_watching(*caller, (int64_t)record_number(request, "watch"));
+		start_watching(*caller, (int64_t)receipt_number(request, "watch"));
 	} else if (json_object_get(request, "answer")) {
 		answer(request);
 	} else {

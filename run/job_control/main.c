@@ -76,7 +76,7 @@ static void await_start(void)
 static bool print_record(int flags)
 {
 	char text[RECORD_MAX];
-	ssize_t got = recv(job.link, text, sizeof(text), flags);
+	ssize_t got = recv(job.link, text, sizeof(text), flags | MSG_PEEK);
 
 	/* A reset means that the monitor left an answer unread; its records are still to come. */
 	if (got < 0 && errno == ECONNRESET)
@@ -96,6 +96,9 @@ static bool print_record(int flags)
 	} else {
 		write_all(STDERR_FILENO, text, (size_t)got);
 	}
+	/* The record leaves the queue only now, so an empty queue tells the monitor of its printing. */
+	while (recv(job.link, text, 1, MSG_DONTWAIT) < 0 && errno == ECONNRESET)
+		continue;
 	return true;
 }
 

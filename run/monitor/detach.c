@@ -1,11 +1,15 @@
 /* The monitor's side of the link to job control. run/job_control/main.h has the protocol. */
 #include "run/monitor/detach.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/err.h"
 #include "base/fd.h"
+
+#define PRINTING_WAIT_MS 500
 
 static bool end_marked;
 
@@ -42,6 +46,17 @@ void detach(const struct job_control *job)
 	if (user_stderr < 0 || fcntl(job->link, F_SETFL, O_NONBLOCK) < 0 ||
 	    dup2(job->link, STDERR_FILENO) < 0)
 		die_errno("cannot queue the monitor's messages");
+}
+
+void detach_await_printing(const struct job_control *job)
+{
+	int queued;
+
+	for (int ms = 0; ms < PRINTING_WAIT_MS; ms++) {
+		if (ioctl(job->link, SIOCOUTQ, &queued) < 0 || !queued)
+			return;
+		usleep(1000);
+	}
 }
 
 /* The clean-up is done, so this may wait for room in the queue. */

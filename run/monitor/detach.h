@@ -11,6 +11,8 @@ void detach_announce(const struct job_control *job, const struct run *run);
  * written to standard error for job control to print. A line that finds the queue full is dropped.
  */
 void detach(const struct job_control *job);
+/* Wait until what is queued has been printed, but not for long: standard error may be blocked. */
+void detach_await_printing(const struct job_control *job);
 /* After the clean-up: report dropped lines, and say if the monitor will die of `status`. */
 void detach_end(const struct job_control *job, int status);
 /* Close all files but `kept`, which releases their locks, and have job control exit with `code`. */

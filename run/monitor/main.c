@@ -7,6 +7,7 @@
 #include "base/loop.h"
 #include "run/hints.h"
 #include "run/internal.h"
+#include "run/monitor/detach.h"
 #include "run/sandbox/channel.h"
 
 static struct {
@@ -41,6 +42,8 @@ static void on_ready(struct run *run, const int *fds, size_t count)
 	if (!self.launch->backend->ready(run, fds, count))
 		die("too many open files; raise the limit with 'ulimit -n'");
 	each_feature(run, ready);
+	/* Warnings come before the command's output, and before it takes over the screen. */
+	detach_await_printing(self.launch->job);
 	/* From here on the command may have run, so what follows a run must not be skipped. */
 	run->started = true;
 	on_die(launch_abort);

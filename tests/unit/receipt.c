@@ -16,7 +16,7 @@ static struct {
 static void take_line(const char *line, size_t len)
 {
 	json_auto_t *record = json_loadb(line, len, JSON_REJECT_DUPLICATES, NULL);
-	const char *event = record_text(record, "event");
+	const char *event = receipt_text(record, "event");
 
 	CHECK(record && line[len - 1] == '\n' && !seen.ended);
 	CHECK(seen.started != streq(event, "start"));
@@ -24,11 +24,11 @@ static void take_line(const char *line, size_t len)
 	seen.ended = streq(event, "exit");
 	seen.bytes += len;
 	seen.guards += streq(event, "guard");
-	seen.repeated_lines += streq(record_text(record, "host"), "same.test");
+	seen.repeated_lines += streq(receipt_text(record, "host"), "same.test");
 	if (streq(event, "net"))
 		seen.events +=
-			json_object_get(record, "count") ? record_number(record, "count") : 1;
-	seen.sent += record_number(record, "sent");
+			json_object_get(record, "count") ? receipt_number(record, "count") : 1;
+	seen.sent += receipt_number(record, "sent");
 }
 
 static void add_connection(const char *host)
