@@ -6,7 +6,7 @@
 #include "run/features/programs.h"
 #include "run/features/seed.h"
 #include "work/guard.h"
-#include "work/guard/vouch/record.h"
+#include "work/guard/vouch/provenance.h"
 #include "work/review.h"
 #include "work/settle.h"
 #include "work/shared.h"
@@ -34,7 +34,7 @@ static const struct {
 	{ .feature = &settle_feature, .unless = INHERITS_FILES },
 	{ .feature = &network_feature, .unless = INHERITS_NETWORK },
 	/* Before the guard, so that its `finish` sees the files that the guard has left. */
-	{ .feature = &record_feature, .unless = INHERITS_FILES },
+	{ .feature = &provenance_feature, .unless = INHERITS_FILES },
 	{ .feature = &guard_feature, .unless = INHERITS_FILES },
 	{ .feature = &leftovers_feature },
 	{ .feature = &lost_settings_feature },

@@ -83,10 +83,10 @@ static void describe_exit(struct buf *text, const json_t *record)
 	if (json_is_false(json_object_get(record, "started")))
 		add_part(text, "the command did not start");
 	add_part(text, "after %s", duration_text(receipt_number(record, "wall_ms")).text);
-	add_part(
-		text, "%s of processor time",
-		duration_text(receipt_number(record, "user_ms") + receipt_number(record, "system_ms"))
-			.text);
+	add_part(text, "%s of processor time",
+	         duration_text(receipt_number(record, "user_ms") +
+	                       receipt_number(record, "system_ms"))
+	                 .text);
 	add_part(text, peak ? "about %s of memory" : "%s in its largest process",
 	         size_text(peak ? peak : receipt_number(record, "max_rss")).text);
 	if (receipt_number(record, "lost"))

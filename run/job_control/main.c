@@ -96,7 +96,8 @@ static bool print_record(int flags)
 	} else {
 		write_all(STDERR_FILENO, text, (size_t)got);
 	}
-	/* The record leaves the queue only now, so an empty queue tells the monitor of its printing. */
+	/* The record leaves the queue only now, so an empty queue tells the monitor of its
+	 * printing. */
 	while (recv(job.link, text, 1, MSG_DONTWAIT) < 0 && errno == ECONNRESET)
 		continue;
 	return true;

@@ -16,7 +16,7 @@
 #include "policy/fs/guarded.h"
 #include "state/record.h"
 #include "work/guard/internal.h"
-#include "work/guard/vouch/record.h"
+#include "work/guard/vouch/provenance.h"
 
 #define HEADER "sbx-accepted 1\n"
 #define ACCEPTED_SIZE_MAX (1 << 20)
@@ -108,7 +108,7 @@ static bool has_blob(const struct repo *repo, const char *path, unsigned mode,
 
 	auto_free char *entry =
 		xasprintf("%o %s", mode, git_blob_digest(content, repo_hash_size(repo)).hex);
-	return record_vouches(repo->common_dir, name, entry);
+	return provenance_vouches(repo->common_dir, name, entry);
 }
 
 static bool is_in_history(const struct repo *repo, const char *path, unsigned mode,
@@ -266,7 +266,7 @@ bool vouch_for_deletion(const struct vouch *vouch, const char *path)
 	const struct repo *repo = vouch->repo;
 	const char *name = repo->top ? path_below(repo->top, path) : NULL;
 
-	if (!name || !head_lacks(repo, name) || !record_vouches(repo->common_dir, name, ""))
+	if (!name || !head_lacks(repo, name) || !provenance_vouches(repo->common_dir, name, ""))
 		return false;
 	vouch_keep(vouch, path);
 	return true;

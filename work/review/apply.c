@@ -7,7 +7,7 @@
 #include "base/loop.h"
 #include "host/git.h"
 #include "work/config.h"
-#include "work/guard/vouch/record.h"
+#include "work/guard/vouch/provenance.h"
 #include "work/review.h"
 #include "work/review/choose.h"
 #include "work/review/git/config.h"
@@ -249,10 +249,10 @@ static bool apply_round(struct review *review, struct changes *changes,
                         struct apply_options options, bool first)
 {
 	struct apply apply = { .review = review, .changes = changes };
-	struct record record = record_open(review->repository, NULL);
+	struct provenance record = provenance_open(review->repository, NULL);
 
 	/* That has brought the record up to date, for the questions that choosing asks. */
-	record_close(&record, NULL);
+	provenance_close(&record, NULL);
 	if (!choose_for_apply(review, changes, options))
 		return false;
 
@@ -260,9 +260,9 @@ static bool apply_round(struct review *review, struct changes *changes,
 	bool complete = !choice_leaves_out(changes), everything = choice_is_everything(changes);
 
 	apply.reported_ms = now_ms();
-	record = record_open(review->repository, NULL);
+	record = provenance_open(review->repository, NULL);
 	carry_out(&apply);
-	record_close(&record, NULL);
+	provenance_close(&record, NULL);
 	if (everything)
 		review_remove(review);
 	else

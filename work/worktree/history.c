@@ -2,7 +2,7 @@
  * Keeping what only a worktree's git directories hold, before they are removed: commits that are
  * in a reflog or a ref of no other use, and content that is only staged. Runs outside.
  */
-#include "work/guard/vouch/record.h"
+#include "work/guard/vouch/provenance.h"
 #include "work/worktree/internal.h"
 
 /* Of `roots`, one on each line, and their history: the tips of what no ref of the user's holds. */
@@ -41,10 +41,10 @@ static bool keep(struct import *import, const struct buf *roots, const char *sta
 
 	auto_free char *subject = xasprintf("Keep what only the worktree %s held", worktree->name);
 	auto_free char *commit = import_make_commit(import, tree, buf_str(&parents), subject);
-	struct record record = record_open(worktree->source.common_dir, NULL);
+	struct provenance record = provenance_open(worktree->source.common_dir, NULL);
 	if (commit && import_objects(import, commit, NULL))
 		*name = worktree_keep(worktree, prefix, commit);
-	record_close(&record, NULL);
+	provenance_close(&record, NULL);
 	import_finish(import);
 	return *name != NULL;
 }

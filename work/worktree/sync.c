@@ -7,7 +7,7 @@
 #include "base/err.h"
 #include "base/loop.h"
 #include "state/record.h"
-#include "work/guard/vouch/record.h"
+#include "work/guard/vouch/provenance.h"
 #include "work/worktree/internal.h"
 
 /* In the state: what the sides last agreed on, as a list of refs with the names below. */
@@ -455,7 +455,7 @@ bool worktree_sync(const struct worktree *worktree, enum moment moment)
 
 	worktree_lock(worktree, LOCK_SYNC);
 
-	struct record record = record_open(worktree->source.common_dir, NULL);
+	struct provenance record = provenance_open(worktree->source.common_dir, NULL);
 	bool done = publish_patiently(&sync);
 	say_report(&sync);
 	if (!done)
@@ -470,7 +470,7 @@ bool worktree_sync(const struct worktree *worktree, enum moment moment)
 	sync_clear(&sync);
 	if (moment != DURING_RUN)
 		import_forget(worktree);
-	record_close(&record, NULL);
+	provenance_close(&record, NULL);
 	worktree_unlock(worktree, LOCK_SYNC);
 	return done;
 }

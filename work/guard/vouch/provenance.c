@@ -13,7 +13,7 @@
  * files in the new history have gone into `introduced`. A file stays there for good, so it does not
  * matter in which commit it turns up later.
  */
-#include "work/guard/vouch/record.h"
+#include "work/guard/vouch/provenance.h"
 
 #include "base/clock.h"
 #include "base/dirs.h"
@@ -184,7 +184,7 @@ static void keep_own_edit(const char *name)
 }
 
 /* What old history has anyway is left out, as far as there is time to look. */
-static bool add_introduced(const struct record *record, const struct buf *brought,
+static bool add_introduced(const struct provenance *record, const struct buf *brought,
                            const char *old_tips, const struct policy *guarded)
 {
 	auto_buf struct buf text = { 0 };
@@ -211,7 +211,8 @@ static bool add_introduced(const struct record *record, const struct buf *brough
 	return known && (!added.len || save(record->dir, "introduced", known, added.data));
 }
 
-static bool account_for(const struct record *record, int64_t since, const struct policy *guarded)
+static bool account_for(const struct provenance *record, int64_t since,
+                        const struct policy *guarded)
 {
 	auto_buf struct buf old_text = { 0 };
 	auto_buf struct buf names_text = { 0 };
@@ -238,13 +239,13 @@ static bool account_for(const struct record *record, int64_t since, const struct
 	       save_tips(record->dir, stamp, &tips);
 }
 
-static bool is_unsettled(const struct record *record)
+static bool is_unsettled(const struct provenance *record)
 {
 	return faccessat(record->dir, "unsettled", F_OK, 0) == 0;
 }
 
 /* After a failure `tips` stays behind, and later runs try again. False if that was not recorded. */
-static bool settle(const struct record *record, int64_t since, const struct policy *guarded)
+static bool settle(const struct provenance *record, int64_t since, const struct policy *guarded)
 {
 	bool told = is_unsettled(record);
 
@@ -260,7 +261,7 @@ static bool settle(const struct record *record, int64_t since, const struct poli
 }
 
 /* Settle for the writers that were killed. Returns how many markers are left. */
-static size_t collect_dead(const struct record *record)
+static size_t collect_dead(const struct provenance *record)
 {
 	auto_dir DIR *dir = list_beneath(record->dir, "runs");
 	size_t left = 0;
@@ -295,7 +296,7 @@ static void put_name(struct buf *out, const struct path_rule *rule, const char *
 	buf_add(out, name, strcspn(name, "/\n"));
 }
 
-static void add_names(const struct record *record, const struct policy *policy)
+static void add_names(const struct provenance *record, const struct policy *policy)
 {
 	auto_buf struct buf text = { 0 };
 	auto_buf struct buf names = { 0 };
@@ -338,9 +339,9 @@ static bool can_write_linked(const struct policy *policy, const char *common_dir
 	return is_writable(policy, all, "");
 }
 
-struct record record_open(const char *common_dir, const struct policy *policy)
+struct provenance provenance_open(const char *common_dir, const struct policy *policy)
 {
-	struct record record = { .common_dir = common_dir, .dir = -1, .marker = -1 };
+	struct provenance record = { .common_dir = common_dir, .dir = -1, .marker = -1 };
 	auto_free char *folder = common_dir ? folder_of(common_dir) : NULL;
 	auto_buf struct buf tips = { 0 };
 	struct stat st;
@@ -372,7 +373,7 @@ struct record record_open(const char *common_dir, const struct policy *policy)
 	return record;
 }
 
-static void release(struct record *record, bool settled)
+static void release(struct provenance *record, bool settled)
 {
 	if (settled && record->marker >= 0)
 		unlinkat(record->dir, record->marker_name, 0);
@@ -382,7 +383,7 @@ static void release(struct record *record, bool settled)
 	record->marker_name = NULL;
 }
 
-static bool has_changed(const struct record *record)
+static bool has_changed(const struct provenance *record)
 {
 	auto_buf struct buf indexes =
 		changed_indexes(record->common_dir, record->since, record->writes_linked);
@@ -392,7 +393,7 @@ static bool has_changed(const struct record *record)
 	        !streq(tips_stamp_linked(record->common_dir).hex, record->linked_stamp.hex));
 }
 
-static bool has_company(const struct record *record)
+static bool has_company(const struct provenance *record)
 {
 	auto_dir DIR *dir = list_beneath(record->dir, "runs");
 	size_t markers = 0;
@@ -402,7 +403,7 @@ static bool has_company(const struct record *record)
 	return markers != 1;
 }
 
-void record_close(struct record *record, const struct policy *guarded)
+void provenance_close(struct provenance *record, const struct policy *guarded)
 {
 	bool changed = record->marker >= 0 && has_changed(record);
 	auto_close int held = record->marker >= 0
@@ -416,7 +417,7 @@ void record_close(struct record *record, const struct policy *guarded)
 	scanner_stop();
 }
 
-bool record_vouches(const char *common_dir, const char *name, const char *entry)
+bool provenance_vouches(const char *common_dir, const char *name, const char *entry)
 {
 	auto_free char *folder = folder_of(common_dir);
 	auto_close int dir = open_beneath(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0);
@@ -430,7 +431,7 @@ bool record_vouches(const char *common_dir, const char *name, const char *entry)
 	       scan_history_holds(common_dir, tips, name, entry);
 }
 
-static struct record of_run = { .dir = -1, .marker = -1 };
+static struct provenance of_run = { .dir = -1, .marker = -1 };
 
 /* A repository that the run makes in its workspace is recorded from the start too. */
 static void supervise(struct run *run)
@@ -439,7 +440,7 @@ static void supervise(struct run *run)
 	const char *common_dir = policy->repo.common_dir ? policy->repo.common_dir
 	                                                 : path_join(policy->workspace, ".git");
 
-	of_run = record_open(common_dir, policy);
+	of_run = provenance_open(common_dir, policy);
 	if (!is_writable(policy, common_dir, "refs") && !is_writable(policy, common_dir, "HEAD"))
 		release(&of_run, true);
 }
@@ -449,7 +450,7 @@ static void finish(struct run *run)
 	const struct policy *policy = run->policy;
 	bool guarded = policy->repo.top && sandbox_can(policy, CAN_HIDE) && !guard_has_failed();
 
-	record_close(&of_run, guarded ? policy : NULL);
+	provenance_close(&of_run, guarded ? policy : NULL);
 }
 
-const struct run_feature record_feature = { .supervise = supervise, .finish = finish };
+const struct run_feature provenance_feature = { .supervise = supervise, .finish = finish };
