@@ -116,19 +116,24 @@ static int print_diffs(run_candidates *chosen)
 	return !complete;
 }
 
-static NORETURN void die_of_nothing(const quarantines *all, const struct wish *wish)
+static void say_nothing_fits(const quarantines *all, const struct wish *wish)
 {
 	const char *what = wish->paths.len ? "nothing with that path is" : "nothing is";
 
-	if (wish->run)
-		die("%s in quarantine from the run '%s'; 'sbx restore --list --all' shows what is",
+	if (wish->run) {
+		say("%s in quarantine from the run '%s'; 'sbx restore --list --all' shows what is",
 		    what, wish->run);
-	vec_each(kept, all)
-		if (streq(kept->workspace, wish->workspace) && load_wanted(kept, wish))
-			die("%s in quarantine from the guard here; to see the files that sbx "
+		return;
+	}
+	vec_each(kept, all) {
+		if (streq(kept->workspace, wish->workspace) && load_wanted(kept, wish)) {
+			say("%s in quarantine from the guard here; to see the files that sbx "
 			    "replaced, run 'sbx restore --list'",
 			    what);
-	die("%s in quarantine from the workspace '%s'; 'sbx restore --list --all' shows what is",
+			return;
+		}
+	}
+	say("%s in quarantine from the workspace '%s'; 'sbx restore --list --all' shows what is",
 	    what, wish->workspace);
 }
 
@@ -266,8 +271,12 @@ static int restore_main(struct invocation *invocation)
 	struct run_query query = query_of(&wish);
 
 	runs_keep_meant(&query, &chosen);
-	if ((!wish.list || wish.run) && !chosen.len)
-		die_of_nothing(&all, &wish);
+	if ((!wish.list || wish.run) && !chosen.len) {
+		free(chosen.at);
+		say_nothing_fits(&all, &wish);
+		/* An empty list is no failure. */
+		return wish.list ? 0 : EXIT_REFUSED;
+	}
 	if (wish.diff)
 		return print_diffs(&chosen);
 	if (wish.list || chosen.len > 1) {

@@ -204,7 +204,7 @@ carry_on() {
 
 @test "listing a run that has nothing in quarantine is an error" {
 	run -0 sbx restore --list
-	run -125 sbx restore unknown --list
+	run -0 sbx restore unknown --list
 	says "nothing is in quarantine from the run 'unknown'"
 }
 
