@@ -92,7 +92,9 @@ void open_run(const struct invocation *invocation, const char *word, struct rece
 	if (!find_workspace(&here, invocation->request.workspace, &error))
 		error_die(&error);
 
-	struct run_query query = { .workspace = here.workspace,
+	/* A receipt holds a path that is not UTF-8 in its escaped form. */
+	json_auto_t *recorded = json_text(here.workspace);
+	struct run_query query = { .workspace = json_string_value(recorded),
 		                   .exact_workspace = here.repo.git_dir,
 		                   .only_shows = true };
 	if (!open_meant(&query, run))

@@ -61,6 +61,15 @@ SHOWING=('log --json' 'review diff' 'restore --diff')
 	done
 }
 
+@test "a workspace whose path is not UTF-8 finds its own run" {
+	stored $ONE first "$WORK/"$'caf\xe9'
+	stored $TWO second "$WORK/"$'caf\xe8'
+	cd $'caf\xe9'
+	for command in "${SHOWING[@]}"; do
+		means "$command" $ONE
+	done
+}
+
 @test "a name comes before a prefix" {
 	stored $ONE first "$WORK"
 	stored $TWO "${ONE:0:12}" "$OUTSIDE/other"
