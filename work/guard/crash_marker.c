@@ -21,8 +21,10 @@ static bool record_lapse(const char *workspace)
 {
 	auto_free char *name = name_for_path(workspace);
 	auto_close int dir = own_dir_try(DIR_STATE, "lapsed");
+	/* The file's time is the whole record, so it needs no draft that a kill could leave. */
+	auto_close int fd = dir < 0 ? -1 : open_beneath(dir, name, O_WRONLY | O_CREAT, 0600);
 
-	return dir >= 0 && replace_file(dir, name, "", 0, 0600);
+	return fd >= 0 && futimens(fd, NULL) == 0;
 }
 
 int64_t marker_last_lapse(const char *workspace)
