@@ -215,6 +215,8 @@ on_terminal() { script -qec "$*" /dev/null </dev/null | tr -d '\r'; }
 	says "$WORK.worktrees/one --resume id-one"
 	run -0 on_terminal 'sbx claude -p go; sleep .02; sbx claude idle'
 	never_says 'resume this'
+	run -0 on_terminal sbx claude idle --resume id-app
+	[[ ${lines[-1]} == 'sbx: resume this conversation with: sbx claude --resume id-app' ]]
 }
 
 @test "the agent's own folder is not taken for a workspace, but a folder in it is" {

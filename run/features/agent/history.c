@@ -255,7 +255,8 @@ static const struct conversation *find_last(const struct run *run, int state,
 		    conversation_is_here(run->policy, agent, state, each))
 			return each;
 	}
-	return NULL;
+	/* One that was resumed and only read is unchanged, and the agent still prints its line. */
+	return run->status ? NULL : named;
 }
 
 /* The line that the agent prints lacks sbx, and outside there is no such conversation. */
