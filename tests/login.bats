@@ -333,6 +333,26 @@ host_has() { grep -qF "\"REAL-refresh-$1\"" "$FILE"; }
 	host_has "$ID-host"
 }
 
+@test "logging out inside ends no login, and sbx says what does" {
+	run -0 inside "log_in $ID; sleep 0.3"
+	never_says sbx:
+	run -0 inside 'rm ~/.claude/.credentials.json'
+	says 'does not end [login claude]'
+	local fix
+	fix=$(advice 'rm /')
+	run -0 inside 'ask'
+	never_says sbx:
+	heard model "Bearer REAL-access-$ID"
+	eval "$fix"
+	run -0 inside '! grep -s access ~/.claude/.credentials.json'
+	never_says sbx:
+
+	host_login "$ID-host"
+	run -0 inside 'echo {} >~/.claude/.credentials.json'
+	says 'to end it, log out outside'
+	host_has "$ID-host"
+}
+
 @test "a key in the environment works beside a login, and none is made beside it" {
 	export ANTHROPIC_API_KEY=REAL-key-0123456789
 	run -1 inside 'log_in theirs'

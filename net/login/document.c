@@ -128,6 +128,14 @@ bool document_set_default(json_t *document, const char *line)
 	return true;
 }
 
+bool document_has(json_t *document, const char *line)
+{
+	auto_free char *field = xstrndup(line, strcspn(line, "="));
+	const char *value = json_string_value(field_get(document, field));
+
+	return value && streq(value, line + strlen(field) + 1);
+}
+
 bool document_read(json_t *document, const struct login *login, struct tokens *tokens)
 {
 	for (size_t kind = 0; kind < TOKEN_KINDS; kind++)

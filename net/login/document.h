@@ -9,6 +9,8 @@ json_t *document_parse(const struct buf *text);
 json_t *field_get(json_t *document, const char *field);
 /* Apply FIELD=TEXT. False if the field has a value already, which stays. */
 bool document_set_default(json_t *document, const char *line);
+/* Whether the field of such a line has its value. */
+bool document_has(json_t *document, const char *line);
 
 /* False unless the document holds this login, with real tokens. */
 bool document_read(json_t *document, const struct login *login, struct tokens *tokens);

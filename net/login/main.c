@@ -159,5 +159,11 @@ void login_main(const logins *all, struct login_store *all_stores, int control, 
 	for (size_t i = 0; i < all->len; i++)
 		store_unlock(&stores[i]);
 	tend();
+	for (size_t i = 0; i < all->len; i++) {
+		auto_free char *notice = store_notice_logout(&stores[i]);
+
+		if (notice)
+			send(control, notice, strlen(notice), MSG_NOSIGNAL | MSG_DONTWAIT);
+	}
 	_exit(0);
 }

@@ -11,6 +11,6 @@ struct login_survey {
 /*
  * In a fresh child of the monitor. On `control` it first writes a login_survey. At the monitor's
  * first byte it writes the local files, and answers with a byte. Then it serves the gateway until
- * that has gone.
+ * that has gone, and last writes a message for the user about each login that was logged out of.
  */
 NORETURN void login_main(const logins *all, struct login_store *stores, int control, int gateway);

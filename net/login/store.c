@@ -3,6 +3,7 @@
 
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/escape.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "net/login/document.h"
@@ -286,6 +287,7 @@ void store_take_details(struct login_store *store)
 	    streq(generation_of(&tokens).hex, written.hex)) {
 		json_auto_t *document = json_deep_copy(store->own.document);
 
+		store->was_shown = true;
 		document_copy_kept(document, login, local);
 		store->awaits_details = !login_file_save(&store->own, document, true);
 	}
@@ -345,6 +347,7 @@ void store_show(struct login_store *store)
 	json_auto_t *shown = local ? json_deep_copy(local) : json_object();
 
 	store->local.sign = sign;
+	store->was_shown = source;
 	document_show(shown, store->login, source ? source->document : NULL);
 
 	/* A [secret]'s stand-in that was stored as a key, and shared, serves a new repository too.
@@ -372,12 +375,41 @@ void store_show(struct login_store *store)
 void store_choose(struct login_store *store)
 {
 	struct tokens tokens;
+	const struct login_file *source = store->choices.path ? store_find(store, &tokens) : NULL;
 
-	if (!store->choices.path || store_find(store, &tokens) != &store->own)
+	if (!source)
 		return;
 
 	json_t *current = login_file_read(&store->choices);
 	json_auto_t *chosen = current ? json_deep_copy(current) : json_object();
-	if (!store->choices.problem && document_set_default(chosen, store->login->choice))
+	if (!store->choices.problem && (source->is_own || store->was_chosen) &&
+	    document_set_default(chosen, store->login->choice))
 		login_file_save(&store->choices, chosen, false);
+	store->was_chosen = document_has(chosen, store->login->choice);
+}
+
+char *store_notice_logout(struct login_store *store)
+{
+	struct login_file local = { .path = store->local.path };
+	struct tokens tokens;
+
+	/* A file with a sign may be large, and is not parsed again for this. */
+	if (!store->was_shown || store->local.sign)
+		return NULL;
+
+	json_auto_t *document = login_file_read(&local);
+	if (local.problem ||
+	    json_string_length(field_get(document, store->login->tokens[TOKEN_ACCESS])))
+		return NULL;
+
+	const struct login_file *source = store_find(store, &tokens);
+	if (!source)
+		return NULL;
+	store_choose(store);
+
+	auto_free char *word = shell_quote(source->path);
+	return xasprintf("logging out inside does not end [login %s], and the next run has it "
+	                 "again; to end it, %s%s",
+	                 store->login->name, source->is_own ? "run: rm " : "log out outside",
+	                 source->is_own ? word : "");
 }

@@ -32,6 +32,8 @@ struct login_store {
 	size_t refreshes;
 
 	bool awaits_details; /* a login was made, and the program has yet to write its file */
+	bool was_shown;      /* the local file has had stand-ins in this run */
+	bool was_chosen;     /* the sandbox's settings had the `choice` when the run began */
 };
 
 /* The file that holds the login now, or NULL. */
@@ -46,5 +48,10 @@ void store_take_details(struct login_store *store);
 void store_show(struct login_store *store);
 /* For a login that was made inside, give settings that have not chosen one its `choice`. */
 void store_choose(struct login_store *store);
+/*
+ * At the end of a run: if the program has logged out, which removes only stand-ins, say how to end
+ * the login itself, and put its `choice` back. Otherwise NULL. The caller frees it.
+ */
+char *store_notice_logout(struct login_store *store);
 /* If there is no login, and a plain key has been typed inside, keep that as the login. */
 void store_adopt_key(struct login_store *store);

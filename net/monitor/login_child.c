@@ -194,12 +194,16 @@ void login_child_await(void)
 
 void login_child_finish(void)
 {
+	char notice[2 * PATH_MAX];
+
 	if (control < 0)
 		return;
 	shutdown(control, SHUT_WR);
 	/* Its end of the socket closes when it exits. It is never killed, as it may be writing. */
 	if (poll(&(struct pollfd){ control, POLLRDHUP }, 1, FINISH_MS) > 0)
 		child_wait(pid);
+	for (ssize_t len; (len = recv(control, notice, sizeof(notice), MSG_DONTWAIT)) > 1;)
+		note("%.*s", (int)len, notice);
 	close_fd(&control);
 }
 

@@ -99,6 +99,11 @@ runs() {
 	never_says sbx:
 	did_the_task_unseen
 	[[ ! -e ~/.codex/auth.json ]]
+
+	run -0 inside logout
+	eval "$(advice 'rm /')"
+	run -1 inside login status
+	says 'Not logged in'
 }
 
 @test "codex: in a terminal it asks nothing, copies nothing, and resumes by the last line" {

@@ -124,6 +124,30 @@ refreshed_in_the_middle() {
 	[[ $(ls -A ~/.gemini) == trustedFolders.json ]]
 }
 
+@test "after logging out inside, the next run has your login and asks nothing" {
+	settings oauth-personal
+	log_in_outside
+	type_command
+	enter 'Type your message' '/auth logout'
+	shows 'signed out'
+	press 2
+	shows 'ended: '
+	screen_has 'log out outside'
+	type_command
+	enter 'Signed in with Google' /quit
+	ended_in_silence
+}
+
+@test "gemini repeats no tip, and makes no offer to set up an editor's terminal" {
+	settings oauth-personal
+	log_in_outside
+	at_home .gemini/state.json '{"tipsShown": 10, "terminalSetupPromptShown": true}'
+	type_command 'TERM_PROGRAM=vscode sbx gemini'
+	enter 'Type your message' /quit
+	ended_in_silence
+	run -1 grep -e 'Tips for' -e keybindings "$OUTSIDE/screen"
+}
+
 # Have a conversation outside, and print its id.
 talk_outside() {
 	unconfined -m gemini-2.5-flash -o json -p "$1" | sed -n 's/.*"session_id": "\(.*\)".*/\1/p'
