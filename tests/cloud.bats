@@ -85,6 +85,20 @@ cloud() {
 	refused "no good credential" "$SIGN -d x https://a.test/model/a/invoke"
 }
 
+@test "on one of AWS's hosts, the pair signs only for the region and service in its name" {
+	local host=bedrock-runtime.eu-west-1.amazonaws.com
+	export_key
+	pair "host = $host" 'sigv4 = sts'
+	run -0 cloud --allow $host -c "${SIGN/eu-west-1/us-east-1} -d x https://$host/model/a/invoke
+		${SIGN/bedrock/sts} -d x https://$host/model/a/invoke"
+	says 'signs for eu-west-1, and not for us-east-1'
+	says 'signs for bedrock, and not for sts'
+	never_heard model signed
+	run -0 cloud --allow $host -c "$SIGN -d x https://$host/model/a/invoke; ${SIGN/bedrock/sts} -d x $MODEL/a/invoke"
+	says 'for eu-west-1/bedrock'
+	says 'for eu-west-1/sts'
+}
+
 @test "no part of the pair is in the environment, the files or a response" {
 	export_key
 	at_home .aws/credentials $'[default]\naws_access_key_id = fake-id-file'
@@ -268,6 +282,27 @@ cloud() {
 	fake_gcloud 'echo "no default credentials" >&2' 'exit 1'
 	run -125 local_sbx -p claude true
 	says "no default credentials"
+}
+
+@test "gemini: Vertex's token or key goes only to Google's models, on the host that it would choose" {
+	local model=publishers/google/models/m:streamGenerateContent
+	local api=https://europe-west1-aiplatform.googleapis.com/v1beta1/projects
+	fake_gcloud '[ "$NO_GCE_CHECK" = true ] || exit 9'
+	export GOOGLE_GENAI_USE_VERTEXAI=true GOOGLE_CLOUD_PROJECT=mine
+	run -125 local_sbx -p gemini true
+	says "whose address is not set"
+	export GOOGLE_CLOUD_LOCATION=europe-west1
+	run -0 local_sbx -p gemini -c "grep -q \$GEMINI_VERTEX_TOKEN \$GOOGLE_APPLICATION_CREDENTIALS &&
+		curl -sS -d x --oauth2-bearer \$GEMINI_VERTEX_TOKEN $api/{mine,theirs}/locations/l/$model $api/mine/locations/l/customJobs"
+	heard model "/mine/locations/l/$model 1 token 1 accepted"
+	[[ $(grep -c 'only for the requests that it lists' <<<"$output") == 2 ]]
+	GOOGLE_API_KEY=fake-key-0123 run -0 local_sbx -p gemini \
+		-c "curl -sS -d x -H x-goog-api-key:\$GOOGLE_API_KEY https://aiplatform.googleapis.com/v1/{$model,other}"
+	never_says fake-key
+	[[ $(grep -c 'key fake-key-0123 accepted' "$NET/model.log") == 1 ]]
+	calls_were 1
+	GOOGLE_APPLICATION_CREDENTIALS=$PWD/key.json run -125 local_sbx -p gemini true
+	says "could steer it"
 }
 
 @test "claude: Foundry without a key gets Entra's token from az" {

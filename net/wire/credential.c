@@ -299,7 +299,7 @@ static uint32_t attach_stand_in(const struct request_context *context, struct ht
 	return 0;
 }
 
-static struct net_decision check_signature(const struct secret *secret,
+static struct net_decision check_signature(const struct secret *secret, const char *host,
                                            const struct http_head *head)
 {
 	auto_claim struct sigv4_claim claim = { 0 };
@@ -311,6 +311,15 @@ static struct net_decision check_signature(const struct secret *secret,
 	if (!strings_contain(&secret->services, claim.service))
 		return refusal("[secret %s] signs for %s, and not for %.40s", secret->name,
 		               secret->services.at[0], claim.service);
+	vec_each(service, &secret->services)
+		if (sigv4_host_names(host, *service) && !sigv4_host_names(host, claim.service))
+			return refusal("on this host [secret %s] signs for %s, and not for %.40s",
+			               secret->name, *service, claim.service);
+
+	auto_free char *region = sigv4_region_of(host);
+	if (region && !streq(region, claim.region))
+		return refusal("on this host [secret %s] signs for %s, and not for %.40s",
+		               secret->name, region, claim.region);
 	problem = sigv4_check(head, &claim);
 	return problem ? refusal("%s", problem) : (struct net_decision){ .allowed = true };
 }
@@ -326,7 +335,7 @@ static struct net_decision check_use(const struct request_context *context,
 		return refusal("[secret %s] is only for the requests that it lists, such as %s; "
 		               "another needs a 'request' line there",
 		               secret->name, secret->requests.at[0]->text);
-	return secret->services.len ? check_signature(secret, head)
+	return secret->services.len ? check_signature(secret, context->to->host, head)
 	                            : (struct net_decision){ .allowed = true };
 }
 

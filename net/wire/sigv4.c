@@ -65,6 +65,46 @@ void sigv4_claim_free(struct sigv4_claim *claim)
 	*claim = (struct sigv4_claim){ 0 };
 }
 
+static bool is_aws_endpoint(const char *host)
+{
+	static const char *const domains[] = { ".amazonaws.com", ".amazonaws.com.cn",
+		                               ".amazonaws.eu", ".api.aws",
+		                               ".api.amazonwebservices.com.cn" };
+
+	for (size_t i = 0; i < ARRAY_LEN(domains); i++)
+		if (has_suffix(host, domains[i]))
+			return true;
+	return false;
+}
+
+char *sigv4_region_of(const char *host)
+{
+	auto_free char *labels = xstrdup(is_aws_endpoint(host) ? host : "");
+	const char *region = NULL;
+
+	/* The last counts, since a private endpoint's own name comes first and may look alike. */
+	for (char *rest = labels, *label; (label = strsep(&rest, "."));) {
+		const char *dash = strrchr(label, '-');
+
+		if (dash && dash != strchr(label, '-') && consists_of(dash + 1, DIGITS))
+			region = label;
+	}
+	return region ? xstrdup(region) : NULL;
+}
+
+bool sigv4_host_names(const char *host, const char *service)
+{
+	auto_free char *labels = xstrdup(is_aws_endpoint(host) ? host : "");
+
+	for (char *rest = labels, *label; (label = strsep(&rest, "."));) {
+		const char *after = skip_prefix(label, service);
+
+		if (after && (!*after || *after == '-'))
+			return true;
+	}
+	return false;
+}
+
 static bool covers(const struct sigv4_claim *claim, const char *name)
 {
 	size_t len = strlen(name);

@@ -22,6 +22,13 @@ void sigv4_claim_free(struct sigv4_claim *claim);
 
 /* Returns NULL, or why the request cannot be signed again as the claim describes it. */
 const char *sigv4_check(const struct http_head *head, const struct sigv4_claim *claim);
+/*
+ * The region in the name of one of AWS's endpoints, as in bedrock-runtime.eu-west-1.amazonaws.com;
+ * NULL if it has none, or is another host. The caller frees it.
+ */
+char *sigv4_region_of(const char *host);
+/* Whether it is one of AWS's endpoints, with a label such as SERVICE or SERVICE-runtime. */
+bool sigv4_host_names(const char *host, const char *service);
 /* The hash that the client has declared for the body, or NULL if it must be computed. */
 const char *sigv4_declared_hash(const struct http_head *head);
 /*

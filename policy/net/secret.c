@@ -142,9 +142,13 @@ static bool add_variable(struct policy *policy, const struct setting *setting, s
 	if (!setting->value[len] || !env_name_is_valid(setting->value, len))
 		return setting_fail(error, setting, "expected NAME=VALUE");
 
+	const char *below_home = skip_prefix(setting->value + len, "=~/");
 	struct secret *secret = section_of(policy, setting, error);
 	if (secret)
-		vec_push(&secret->variables, setting->value);
+		vec_push(&secret->variables, below_home ? xasprintf("%.*s=%s/%s", (int)len,
+		                                                    setting->value, home_dir(),
+		                                                    below_home)
+		                                        : setting->value);
 	return secret != NULL;
 }
 

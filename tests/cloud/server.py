@@ -2,7 +2,8 @@
 
 It checks each signature with botocore, which shares no code with sbx. The secret of the key
 "fake-id-N" is "fake/secret+N", and its session token, if it has one, "fake/token+N=". It takes the
-access tokens "fake-access-N". A key or token that is named in DIR/revoked has expired. Each request
+access tokens "fake-access-N", and the API keys "fake-key...".
+A key or token that is named in DIR/revoked has expired. Each request
 and its verdict go to model.log, and a model's prompts to prompts.log. A request with the header
 X-Echo gets its own headers back; one to a model's endpoint gets tests/agents/model.py's script.
 """
@@ -78,6 +79,8 @@ class Cloud(model.Model):
             return self.judge_signature(body, *match.groups())
         if (match := re.match(r"Bearer (fake-access-(\w+))$", authorization)) and not is_revoked(match[1]):
             return 200, f"token {match[2]} accepted"
+        if (key := self.headers["x-goog-api-key"] or "").startswith("fake-key") and not authorization:
+            return 200, f"key {key} accepted"
         return 401, "no good credential"
 
     def script(self, body):
@@ -85,6 +88,11 @@ class Cloud(model.Model):
         call = re.split("[/:]", self.path.split("?")[0])[-1]
         if self.path.startswith("/inference-profiles"):
             return "application/json", b'{"inferenceProfileSummaries": []}'
+        if call.endswith("enerateContent") and b'"contents"' in body:
+            model.record("prompts.log", body.decode())
+            answer = json.dumps(model.generate_content(json.loads(body))[0])
+            return (("application/json", answer.encode()) if call == "generateContent" else
+                    ("text/event-stream", f"data: {answer}\n\n".encode()))
         if b'"messages"' not in body:
             return None
         model.record("prompts.log", body.decode())
