@@ -9,6 +9,7 @@
 #include "cmd/why_answer.h"
 #include "cmd/why_net.h"
 #include "net/monitor/allow_from.h"
+#include "net/monitor/login_child.h"
 #include "net/monitor/provider.h"
 #include "net/monitor/secret_scope.h"
 #include "policy/env_verdict.h"
@@ -54,6 +55,9 @@ static struct exported *planned_run(const struct invocation *invocation)
 	vec_each(secret, &run->net.secrets)
 		if (streq(invocation->operands[0], "request") && !problem && !secret->absent)
 			secret_scope_fill(secret, &run->env);
+	if (!is_about_path(invocation->operands) && run->net.mode == NET_ALLOWLIST &&
+	    !sandbox_can(run->policy, INHERITS_NETWORK))
+		logins_predict(run->policy, &run->net);
 	planned->secrets = run->net.secrets;
 	planned->policy = *run->policy;
 	planned->policy.net = run->net;

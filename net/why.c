@@ -162,6 +162,56 @@ static void check_secrets(const secrets *all, const struct endpoint *to,
 	explanation->flags = strpbrk(line, "*{$") ? NULL : xasprintf("--set %s", word);
 }
 
+/* Returns whether some login is for this request. Else `limited` is one for its host, or NULL. */
+static bool logins_list(const struct request_context *context, const struct http_head *head,
+                        const struct login **limited)
+{
+	*limited = NULL;
+	vec_each(login, &context->net->logins) {
+		const struct net_policy *lists[] = { login->urls, login->token_url };
+
+		for (size_t i = 0; login->present && i < ARRAY_LEN(lists); i++)
+			if (judge_request(lists[i], NULL, context->to, context->scheme,
+			                  head->method, head->target)
+			            .allowed)
+				return true;
+		if (!*limited && login->present && login_covers(login, context->to))
+			*limited = login;
+	}
+	return false;
+}
+
+/* The request is taken to carry whichever of its host's secrets and logins may go with it. */
+static void check_credentials(const struct request_context *context, const secrets *all,
+                              const struct http_head *head, struct net_explanation *explanation)
+{
+	const struct login *login;
+
+	if (logins_list(context, head, &login))
+		return;
+	if (!login || secrets_cover(all, context->to)) {
+		check_secrets(all, context->to, head, explanation);
+		return;
+	}
+
+	struct net_decision listed = judge_request(login->urls, NULL, context->to, context->scheme,
+	                                           head->method, head->target);
+	auto_free char *line = xasprintf("login.%s.url=%s https://%s%.*s", login->name,
+	                                 head->method, endpoint_text(context->to, HTTPS_PORT).text,
+	                                 (int)strcspn(head->target, "?"), head->target);
+	auto_free char *word = shell_quote(line);
+	bool is_excepted = listed.rule && listed.rule->deny;
+
+	explanation->decision =
+		refusal("your login goes only to the URLs that [login %s] lists", login->name);
+	free(explanation->reason);
+	free(explanation->caveat);
+	explanation->reason = xstrdup(explanation->decision.why);
+	explanation->caveat = xstrdup("the rules allow it without that login");
+	if (!is_excepted && context->scheme == SCHEME_HTTPS && !strpbrk(line, "*{$"))
+		explanation->flags = xasprintf("--set %s", word);
+}
+
 struct net_explanation explain_request(const struct policy *policy, const struct net_policy *net,
                                        const host_rules *grants, const char *method,
                                        const char *url_text, const secrets *carried)
@@ -188,10 +238,11 @@ struct net_explanation explain_request(const struct policy *policy, const struct
 	to.port = to.port ? to.port : scheme_port(url.scheme);
 	if (decided_by_forward(net, &to, &explanation))
 		return apply_mode(net, explanation);
-	explanation.decision = request_check(
-		&(struct request_context){ net, grants, &to, url.scheme }, &head, &stand_ins);
+
+	struct request_context context = { net, grants, &to, url.scheme };
+	explanation.decision = request_check(&context, &head, &stand_ins);
 	explanation = conclude(policy, net, &to, explanation);
 	if (carried && explanation.decision.allowed && net->mode == NET_ALLOWLIST)
-		check_secrets(carried, &to, &head, &explanation);
+		check_credentials(&context, carried, &head, &explanation);
 	return explanation;
 }

@@ -16,7 +16,8 @@ struct net_explanation {
 /*
  * Both need the view and the rules of allow_from_apply(), and die on an operand that cannot be
  * read. Outside a run they look an allowed name up as the gateway would. `grants` may be NULL.
- * A request is taken to carry one of the `carried` secrets that are for its host; NULL for none.
+ * A request is taken to carry one of the `carried` secrets, or of the logins, that are for its
+ * host; with NULL, neither.
  */
 struct net_explanation explain_connection(const struct policy *policy, const struct net_policy *net,
                                           const host_rules *grants, const char *endpoint);

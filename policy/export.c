@@ -160,6 +160,16 @@ static void put_secret(const struct secret *secret, struct buf *out)
 		put(out, "secret-request", 0, (*rule)->text, NULL);
 }
 
+static void put_login(const struct login *login, struct buf *out)
+{
+	put(out, "login", 0, login->name, NULL);
+	vec_each(rule, &login->urls->rules.all)
+		put(out, "login-url", (*rule)->deny ? HOST_DENIES : 0, (*rule)->text,
+		    &(*rule)->from);
+	vec_each(rule, &login->token_url->rules.all)
+		put(out, "login-token-url", 0, (*rule)->text, &(*rule)->from);
+}
+
 void export_policy(const struct policy *policy, const struct net_policy *net,
                    const char *private_dir, struct buf *out)
 {
@@ -192,6 +202,9 @@ void export_policy(const struct policy *policy, const struct net_policy *net,
 	vec_each(secret, &net->secrets)
 		if (!secret->absent)
 			put_secret(secret, out);
+	vec_each(login, &net->logins)
+		if (login->present)
+			put_login(login, out);
 }
 
 void export_grant(const char *rule, int64_t duration_ms, struct buf *out)
@@ -324,6 +337,23 @@ static bool take_secret_rule(secrets *all, const struct record *record)
 	return true;
 }
 
+/* A URL of the last login. */
+static bool take_login_rule(logins *all, const struct record *record)
+{
+	struct host_rule *rule = xcalloc(1, sizeof(*rule));
+
+	*rule = (struct host_rule){ .deny = record->number == HOST_DENIES, .from = record->from };
+	if (!all->len || host_rule_parse(record->text, rule)) {
+		free(rule);
+		return false;
+	}
+
+	const struct login *login = &all->at[all->len - 1];
+	rule_set_add(&(streq(record->type, "login-url") ? login->urls : login->token_url)->rules,
+	             rule);
+	return true;
+}
+
 static bool take(struct exported *run, const struct record *record)
 {
 	struct net_policy *net = &run->policy.net;
@@ -336,7 +366,14 @@ static bool take(struct exported *run, const struct record *record)
 		return take_host_rule(run, record);
 	if (streq(record->type, "secret-host") || streq(record->type, "secret-request"))
 		return take_secret_rule(&run->secrets, record);
-	if (streq(record->type, "secret")) {
+	if (streq(record->type, "login-url") || streq(record->type, "login-token-url"))
+		return take_login_rule(&net->logins, record);
+	if (streq(record->type, "login")) {
+		vec_push(&net->logins, (struct login){ .name = record->text,
+		                                       .urls = xcalloc(1, sizeof(*net)),
+		                                       .token_url = xcalloc(1, sizeof(*net)),
+		                                       .present = true });
+	} else if (streq(record->type, "secret")) {
 		vec_push(&run->secrets, (struct secret){ .name = record->text });
 	} else if (streq(record->type, "draft") && strstr(record->text, DRAFT_MARK)) {
 		vec_push(&run->policy.fs.drafts, record->text);

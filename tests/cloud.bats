@@ -295,12 +295,13 @@ cloud() {
 	run -0 local_sbx -p gemini -c "grep -q \$GEMINI_VERTEX_TOKEN \$GOOGLE_APPLICATION_CREDENTIALS &&
 		curl -sS -d x --oauth2-bearer \$GEMINI_VERTEX_TOKEN $api/{mine,theirs}/locations/l/$model $api/mine/locations/l/customJobs"
 	heard model "/mine/locations/l/$model 1 token 1 accepted"
-	[[ $(grep -c 'only for the requests that it lists' <<<"$output") == 2 ]]
+	[[ $(grep -c '^sbx: refused: .* only for the requests that it lists' <<<"$output") == 2 ]]
 	GOOGLE_API_KEY=fake-key-0123 run -0 local_sbx -p gemini \
 		-c "curl -sS -d x -H x-goog-api-key:\$GOOGLE_API_KEY https://aiplatform.googleapis.com/v1/{$model,other}"
 	never_says fake-key
 	[[ $(grep -c 'key fake-key-0123 accepted' "$NET/model.log") == 1 ]]
 	calls_were 1
+	run -0 local_sbx -p gemini --isolation landlock -c 'grep "$GEMINI_VERTEX_TOKEN" "$GOOGLE_APPLICATION_CREDENTIALS"'
 	GOOGLE_APPLICATION_CREDENTIALS=$PWD/key.json run -125 local_sbx -p gemini true
 	says "could steer it"
 }

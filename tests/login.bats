@@ -492,3 +492,26 @@ host_has() { grep -qF "\"REAL-refresh-$1\"" "$FILE"; }
 	run -125 sbx -p claude true
 	says 'sbx trust'
 }
+
+@test "why agrees with the run about a login's URLs, outside and inside" {
+	local api=https://api.anthropic.com why=(sbx why "${CLAUDE[@]:1}")
+	run -0 "${why[@]}" request GET $api/v1/files
+	host_login "$ID" 99999999999999
+	run -0 inside "ask /v1/files; sbx why request GET $api/v1/files || echo status \$?"
+	[[ $(grep -cE '^(sbx: refused|rule): your login goes only to the URLs that \[login claude\] lists' <<<"$output") == 2 ]]
+	says 'status 1'
+	run -0 inside "sbx why request POST $api/v1/messages"
+	run -0 "${why[@]}" request POST "$api/v1/messages?beta=true"
+	run -0 "${why[@]}" request POST https://platform.claude.com/v1/oauth/token
+	ANTHROPIC_API_KEY=fake-key-0123 run -0 "${why[@]}" request GET $api/v1/files
+	run -1 "${why[@]}" request GET $api/v1/files
+	never_says REAL
+	says "--set 'login.claude.url=GET $api/v1/files'"
+	run -0 inside --set "login.claude.url=GET $api/v1/files" 'ask /v1/files'
+	heard model /v1/files
+	run -1 "${why[@]}" --set "login.claude.except=$api/v1/models/x" request GET $api/v1/models/x
+	never_says --set
+	run -1 inside --set "login.claude.except=$api/v1/models/x" "sbx why request GET $api/v1/models/x"
+	run -1 "${why[@]}" connect api.acme.test
+	run -0 "${why[@]}" --set login.claude.allow=api.acme.test connect api.acme.test
+}

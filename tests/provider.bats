@@ -417,6 +417,7 @@ saved() {
 		"provider.a.key-command=A|'secret = NAME'" "settings.a.file=x|'format = json'" \
 		'provider.a.default-url=a.test|expected a URL' "provider.a.default-url=https://{A|lacks a '}'" \
 		'provider.a.key=A|is not SETTINGS:KEY' 'provider.a.header=a:b|SETTINGS:TABLE.*' "provider.a.when=A if b|'is VALUE" \
+		'provider.a.key-arguments=a.b|beside the command' \
 		'provider.a.login-request=POST|expected a path' 'provider.a.key-lifetime=soon|of a second or more' 'secret.A.parameter=a&b|query parameter' \
 		'settings.a.file=${A|only the start of the path' 'settings.a.variables=env|TABLE.*'; do
 		run -125 sbx --set "${each%|*}" true
@@ -434,6 +435,33 @@ saved() {
 	eventually test -e started
 	run -1 python3 "$SOURCE/tests/net/memory.py" "$(pgrep -P "$(monitor_of "$!")" -x sandbox-init)" 0123456789abcdef
 	run -0 python3 "$SOURCE/tests/net/memory.py" "$(gateway_of "$!")" 0123456789abcdef
+}
+
+@test "a key's program gets its arguments as they are written, and the copy has only a stand-in" {
+	auth() {
+		at_home .codex/config.toml "model_provider = 'corp'
+			[model_providers.corp]
+			base_url = '$CORP'
+			auth = { $1 }"
+	}
+	mkdir "$OUTSIDE/my tools"
+	printf '#!/bin/sh\nprintf "[%%s]" "$@" >"%s/args"; echo %s\n' "$OUTSIDE" "$KEY" | tee key >"$OUTSIDE/my tools/key"
+	chmod +x key "$OUTSIDE/my tools/key"
+	auth "command = '$OUTSIDE/my tools/key', args = ['a b', '', \"it's \\\"so\\\"\", '\$HOME;*', '--password=hunter2']"
+	run -0 sbx -p codex cat "$HOME/.codex/config.toml"
+	[[ $(<"$OUTSIDE/args") == "[a b][][it's \"so\"][\$HOME;*][--password=hunter2]" ]]
+	says '["sbx-stand-in-for-codex-model_providers.corp.auth.command"]'
+	never_says hunter2
+	never_says "$KEY"
+	auth "command = '$OUTSIDE/my tools/key'"
+	run -0 sbx -p codex cat "$HOME/.codex/config.toml"
+	says '["sbx-stand-in-for-'
+	auth "command = 'sh', args = ['$PWD/key']"
+	stops codex 'could steer it'
+	auth "command = 'sh', args = ['-c', 'exit 3']"
+	stops codex 'has no value'
+	auth "command = './key', cwd = '$OUTSIDE/my tools'"
+	stops codex auth.cwd
 }
 
 @test "a credential within a key's command is in no message, no copy and not in init's memory" {

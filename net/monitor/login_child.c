@@ -1,4 +1,4 @@
-/* Finding each login's files, and starting the login process. Runs in the monitor; reads none. */
+/* Finding each login's files, and starting the login process. The monitor reads none of them. */
 #include "net/monitor/login_child.h"
 
 #include <poll.h>
@@ -135,12 +135,9 @@ static struct login_store locate(const struct policy *policy, const struct net_p
 	return store;
 }
 
-int login_child_start(const struct policy *policy, struct net_policy *net)
+/* Outside a state the program has the host's own file, or none that lasts. */
+static void keep_relayed(const struct policy *policy, struct net_policy *net)
 {
-	int to_monitor[2], to_gateway[2];
-	struct login_survey found;
-
-	/* Outside a state the program has the host's own file, or none that lasts. */
 	net->logins = (logins){ 0 };
 	vec_each(login, &policy->net.logins) {
 		auto_free char *local = local_path(policy, login->inside);
@@ -148,6 +145,39 @@ int login_child_start(const struct policy *policy, struct net_policy *net)
 		if (local)
 			vec_push(&net->logins, *login);
 	}
+}
+
+/*
+ * A sandbox can make a login, so only the host's opens a host. A rule that yields is what a base
+ * URL has left of one that was open anyway.
+ */
+static void record_login(struct net_policy *net, struct login *login, bool present, bool of_host)
+{
+	login->present = present;
+	vec_each(rule, &login->allowed)
+		if ((*rule)->yields ? present : of_host)
+			net_add_rule(net, *rule);
+}
+
+void logins_predict(const struct policy *policy, struct net_policy *net)
+{
+	struct tokens tokens;
+
+	keep_relayed(policy, net);
+	vec_each(login, &net->logins) {
+		struct login_store store = locate(policy, net, login);
+		const struct login_file *file = store_find(&store, &tokens);
+
+		record_login(net, login, file, file == &store.host);
+	}
+}
+
+int login_child_start(const struct policy *policy, struct net_policy *net)
+{
+	int to_monitor[2], to_gateway[2];
+	struct login_survey found;
+
+	keep_relayed(policy, net);
 	if (!net->logins.len)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, to_monitor) < 0 ||
@@ -167,14 +197,9 @@ int login_child_start(const struct policy *policy, struct net_policy *net)
 	control = to_monitor[0];
 	if (TEMP_FAILURE_RETRY(read(control, &found, sizeof(found))) != sizeof(found))
 		die("the login process could not start");
-	/*
-	 * A sandbox can make a login, so only the host's opens a host. A rule that yields is what a
-	 * base URL has left of one that was open anyway.
-	 */
 	for (size_t i = 0; i < net->logins.len; i++)
-		vec_each(rule, &net->logins.at[i].allowed)
-			if (((*rule)->yields ? found.present : found.of_host) >> i & 1)
-				net_add_rule(net, *rule);
+		record_login(net, &net->logins.at[i], found.present >> i & 1,
+		             found.of_host >> i & 1);
 	return to_gateway[0];
 }
 

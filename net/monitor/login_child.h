@@ -8,6 +8,8 @@
  * logins that this run relays. Returns the gateway's socket to it, or -1 if there are none.
  */
 int login_child_start(const struct policy *policy, struct net_policy *net);
+/* The same effect on `net`, for a process that starts no sandbox: it reads the files itself. */
+void logins_predict(const struct policy *policy, struct net_policy *net);
 /* Have it write the files with stand-ins, and wait for that. The second dies on failure. */
 void login_child_show(void);
 void login_child_await(void);

@@ -223,6 +223,34 @@ static bool has_key(const struct following *following, const struct provider *pr
 	return false;
 }
 
+/* A setting names a program, and one beside it lists the arguments. */
+static void follow_program(const struct giver *giver)
+{
+	const struct provider *provider = giver->route->provider;
+	const struct choice *choice = giver->choice;
+	const char *dot = strrchr(choice->name, '.');
+
+	if (is_handed_in(giver->following, choice))
+		return;
+	if (!has_stand_in(choice)) {
+		obstruct(giver->following,
+		         (struct obstacle){ OBSTACLE_LEFT_OUT, giver->selector, choice });
+		return;
+	}
+
+	struct secret *secret = secret_for(giver, choice->id);
+	if (!secret)
+		return;
+	read_from(secret, choice);
+	secret->setting.parse = choice->source->tool->format->parse;
+	secret->names_command = true;
+	secret->arguments = xasprintf("%.*s%s", dot ? (int)(dot + 1 - choice->name) : 0,
+	                              choice->name, provider->arguments);
+	secret->lifetime_ms = provider->lifetime_ms;
+	secret->optional = false;
+	send_in(giver, secret, NULL);
+}
+
 /* Where no copy of the settings has a command that prints a stand-in, a variable holds that. */
 static void follow_command(const struct giver *giver)
 {
@@ -332,6 +360,9 @@ static void follow_choice(const struct giver *giver)
 		follow_setting(giver, value, is_key(kind) ? NULL : header);
 	else if (kind == SELECTOR_KEY_VARIABLE || kind == SELECTOR_HEADER_VARIABLE)
 		follow_variable(giver, is_key(kind) ? NULL : header);
+	else if (kind == SELECTOR_KEY_COMMAND && giver->selector->settings &&
+	         giver->route->provider->arguments)
+		follow_program(giver);
 	else if (kind == SELECTOR_KEY_COMMAND)
 		follow_command(giver);
 	else if (kind == SELECTOR_HEADERS)

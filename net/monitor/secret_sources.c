@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/err.h"
+#include "base/escape.h"
 #include "base/fd.h"
 #include "base/loop.h"
 #include "base/spawn.h"
@@ -185,6 +186,30 @@ static const char *read_from_setting(const struct secret *secret, struct secret_
 	return copied ? NULL : "it is no longer there";
 }
 
+/* The line for a shell. A program and its arguments are quoted, on the heap. */
+static const char *read_stored_command(const struct secret *secret, struct secret_value *command)
+{
+	const char *problem = read_from_setting(secret, command);
+	struct lookup_query query = secret->setting;
+	auto_buf struct buf line = { 0 };
+
+	if (problem || !secret->arguments)
+		return problem;
+	query.keys = secret->arguments;
+
+	struct lookup_values *found = lookup_settings(&query);
+	for (size_t i = 0; i <= (found ? found->len : 0); i++) {
+		auto_free char *word = shell_quote(i ? found->at[i - 1].text : command->text);
+
+		buf_printf(&line, "%s%s", i ? " " : "", word);
+	}
+	if ((found && found->problem) ||
+	    !memccpy(command->text, line.data, '\0', sizeof(command->text)))
+		problem = "its arguments cannot be read, or are more than 256 or 16 KiB";
+	lookup_values_free(found);
+	return problem;
+}
+
 /* Judging a command copies its words to the heap, so a child reads and runs this one. */
 static const char *read_from_stored_command(const struct policy *policy,
                                             const struct secret *secret, struct secret_value *value)
@@ -199,7 +224,7 @@ static const char *read_from_stored_command(const struct policy *policy,
 	if (fork_and_wait(&status)) {
 		struct secret_value command = { 0 };
 		const char *failure =
-			read_from_setting(secret, &command)
+			read_stored_command(secret, &command)
 				?: read_from_command(policy, secret, command.text, &answer->value);
 
 		snprintf(answer->problem, sizeof(answer->problem), "%s", failure ?: "");
@@ -389,7 +414,7 @@ static bool start_again(struct renewal *renewal)
 	const char *command = secret->names_command ? stored.text : secret->argument;
 	bool started = (!secret->names_command ||
 	                (!settings_are_steerable(renewal->policy, secret->setting.path ?: "/") &&
-	                 !read_from_setting(secret, &stored))) &&
+	                 !read_stored_command(secret, &stored))) &&
 	               !find_steering(renewal->policy, secret, command) &&
 	               !host_command_start(renewal->policy, command, false, &renewal->command);
 

@@ -32,6 +32,7 @@ struct login {
 	/* Rules of their own, so that they are matched as those of [net] are. */
 	struct net_policy *urls, *token_url;
 	host_rules allowed; /* join the run's rules if the host's file has the login */
+	bool present;       /* some file has it; only in a run's copy */
 	bool unrelayed;     /* relay = no */
 };
 

@@ -81,6 +81,15 @@ static bool add_login_request(struct policy *policy, const struct setting *setti
 	               : add_item(policy, setting, error);
 }
 
+static bool set_arguments(struct policy *policy, const struct setting *setting, struct error *error)
+{
+	if (!*setting->value || strpbrk(setting->value, ".:*?[ \t"))
+		return setting_fail(error, setting,
+		                    "expected the name of a key beside the command, such as args");
+	provider_of(policy, setting)->arguments = setting->value;
+	return true;
+}
+
 static bool set_lifetime(struct policy *policy, const struct setting *setting, struct error *error)
 {
 	return setting_lifetime(setting, &provider_of(policy, setting)->lifetime_ms, error);
@@ -200,6 +209,8 @@ const struct key provider_keys[] = {
 	  "a setting that names the variable with its key", SELECTOR_KEY_VARIABLE },
 	{ "key-command", NULL, "NAME", NAMES, add_selector, NULL,
 	  "a variable or setting with a command that prints its key", SELECTOR_KEY_COMMAND },
+	{ "key-arguments", NULL, "KEY", 0, set_arguments, NULL,
+	  "that setting is a program, and this key beside it lists its arguments" },
 	{ "key-lifetime", NULL, "DURATION", 0, set_lifetime, NULL,
 	  "how long a key lasts before that command runs again" },
 	{ "key-header", NULL, "NAME", NAMES, add_item, NULL,
@@ -287,7 +298,8 @@ bool providers_finish(struct policy *policy, struct error *error)
 			return origin_fail(error, &selector->from,
 			                   "there is no section [settings %s]; add one",
 			                   selector->settings);
-		if (selector->kind == SELECTOR_KEY_COMMAND && !provider->secrets.len)
+		if (selector->kind == SELECTOR_KEY_COMMAND && !provider->secrets.len &&
+		    !(selector->settings && provider->arguments))
 			return origin_fail(error, &selector->from,
 			                   "[provider %s] needs a line 'secret = NAME'",
 			                   provider->name);

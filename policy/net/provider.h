@@ -48,6 +48,7 @@ struct provider {
 	strings url_needs;      /* files without which the program does not use a base URL */
 	strings ignored;        /* selectors that the user has chosen to leave out */
 	strings passed;         /* switches that come in although they are not followed */
+	const char *arguments;  /* a key beside the key's command, which lists its arguments */
 	int64_t lifetime_ms;    /* of a key from a command; 0 for ever */
 	VEC(struct selector) when; /* one must hold for the section to count */
 	VEC(struct default_url) default_urls;

@@ -160,6 +160,16 @@ static char *copied_value(const struct policy *policy, const struct selector *se
 	              : xstrdup(value);
 }
 
+const char *provider_arguments_key(const struct policy *policy, const struct tool_settings *tool,
+                                   const char *name)
+{
+	vec_each(selector, &policy->net.providers.selectors)
+		if (selector->kind == SELECTOR_KEY_COMMAND && selector->settings &&
+		    streq(selector->settings, tool->name) && key_is_listed(name, selector->name))
+			return selector->provider->arguments;
+	return NULL;
+}
+
 char *provider_copy_value(const struct policy *policy, const struct tool_settings *tool,
                           const char *name, const char *value)
 {

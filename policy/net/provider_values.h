@@ -35,3 +35,6 @@ const struct tool_settings *provider_settings_at(const struct policy *policy, co
  */
 char *provider_copy_value(const struct policy *policy, const struct tool_settings *tool,
                           const char *name, const char *value);
+/* If that setting is a program that prints a key, the key beside it for its arguments; or NULL. */
+const char *provider_arguments_key(const struct policy *policy, const struct tool_settings *tool,
+                                   const char *name);

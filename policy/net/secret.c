@@ -145,10 +145,10 @@ static bool add_variable(struct policy *policy, const struct setting *setting, s
 	const char *below_home = skip_prefix(setting->value + len, "=~/");
 	struct secret *secret = section_of(policy, setting, error);
 	if (secret)
-		vec_push(&secret->variables, below_home ? xasprintf("%.*s=%s/%s", (int)len,
-		                                                    setting->value, home_dir(),
-		                                                    below_home)
-		                                        : setting->value);
+		vec_push(&secret->variables,
+		         below_home ? xasprintf("%.*s=%s/%s", (int)len, setting->value, home_dir(),
+		                                below_home)
+		                    : setting->value);
 	return secret != NULL;
 }
 

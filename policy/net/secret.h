@@ -40,7 +40,8 @@ struct secret {
 	size_t skipped, length; /* the part of the source that it is; length 0 for the rest */
 	bool names_command; /* that setting is a command that prints it, and may hold a credential
 	                     */
-	bool followed;      /* it goes with the user's choice of provider */
+	const char *arguments; /* if set, that is a program, and this setting lists its arguments */
+	bool followed;         /* it goes with the user's choice of provider */
 	struct rule_set hosts;
 	/* Those among them that a base URL has replaced. They take no credential at all. */
 	strings former_hosts;

@@ -61,6 +61,35 @@ static void collect(const char *name, const char *text, void *data)
 		values->len++;
 }
 
+static void collect_strings(json_t *value, const char *name, struct collector *collector)
+{
+	const char *key;
+	json_t *member;
+
+	if (json_is_string(value))
+		collect(name, json_string_value(value), collector);
+	for (size_t i = 0; i < json_array_size(value); i++)
+		collect_strings(json_array_get(value, i), name, collector);
+	json_object_foreach(value, key, member)
+	{
+		auto_free char *below = xasprintf("%s%s%s", name, *name ? "." : "", key);
+
+		collect_strings(member, below, collector);
+	}
+}
+
+/* Returns false if the text is malformed. */
+static bool collect_all(const struct lookup_query *query, const char *text,
+                        struct collector *collector)
+{
+	if (!query->parse)
+		return query->scan(text, collect, collector);
+
+	json_auto_t *root = query->parse(text, NULL);
+	collect_strings(root, "", collector);
+	return root != NULL;
+}
+
 /* Most files hold the last part of no key, and need not be parsed, or even be well formed. */
 static bool mentions_a_key(const char *text, const char *keys)
 {
@@ -106,7 +135,7 @@ static struct lookup_values *lookup_in_text(const struct lookup_query *query, co
 		struct collector collector = { .keys = query->keys, .values = values };
 
 		text = (prunes ? pruned_json(text, query->keys) : NULL) ?: text;
-		if (mentions_a_key(text, query->keys) && !query->scan(text, collect, &collector))
+		if (mentions_a_key(text, query->keys) && !collect_all(query, text, &collector))
 			values->problem = "it is malformed";
 		_exit(0);
 	}

@@ -1,7 +1,7 @@
 /* Reading a few named values from a program's settings, which may hold credentials. */
 #pragma once
 
-#include "policy/toolconfig/filter.h"
+#include "policy/toolconfig/tree.h"
 
 struct policy;
 
@@ -26,6 +26,8 @@ struct lookup_query {
 	const char *text;
 	scan_fn *scan;
 	const char *keys; /* as for a filter */
+	/* If set, this reads in place of `scan`, and each item of a list has the list's name. */
+	tree_parse_fn *parse;
 };
 
 /* NULL if there is no such file, the user may not read it, or it mentions none of the keys. */

@@ -44,9 +44,9 @@ settings() {
 	follows_to llm.corp.test exec go
 }
 
-@test "a provider whose key comes from a command stops the run" {
-	settings 'model_provider = "corp"' '[model_providers.corp]' 'base_url = "https://llm.corp.test/v1"' \
-		'auth = { command = "corp-key" }'
-	run -125 agent exec go
-	says model_providers.corp.auth.command
+@test "codex reaches a provider whose key comes from a command, which runs outside" {
+	at_home corp-key "$KEY"
+	settings 'model_provider = "corp"' '[model_providers.corp]' 'name = "Corp"' 'base_url = "https://llm.corp.test/v1"' \
+		'[model_providers.corp.auth]' 'command = "cat"' "args = [\"$HOME/corp-key\"]" 'timeout_ms = 5000'
+	follows_to llm.corp.test exec go
 }

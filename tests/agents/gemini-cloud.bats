@@ -8,7 +8,7 @@ setup_file() {
 	PATH=/usr/bin:$PATH serve_as cloud/server.py {,europe-west1-}aiplatform.googleapis.com
 }
 
-# No line from sbx also means that no other host was tried, such as a metadata server.
+# No line from sbx also means that no connection was refused.
 task() {
 	run -0 agent --skip-trust -y -m gemini-2.5-flash -p go
 	says MOCK-DONE

@@ -436,6 +436,30 @@ static char *server_of(struct walk *walk, json_t *table)
 	return NULL;
 }
 
+/* Where a key's command is a program with a list of arguments, "echo STAND-IN" takes that form. */
+static void split_key_command(const struct walk *walk, json_t *table)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(table, key, value)
+	{
+		const char *text = json_string_value(value) ?: "";
+
+		if (!skip_prefix(text, "echo " STAND_IN_PREFIX))
+			continue;
+
+		auto_free char *name = xasprintf("%s.%s", buf_str(&walk->place), key);
+		const char *arguments = provider_arguments_key(walk->filter->policy,
+		                                               walk->filter->provider, name + 1);
+		if (!arguments)
+			continue;
+		json_object_set_new(table, arguments, json_pack("[s]", text + strlen("echo ")));
+		json_string_set(value, "echo");
+		return;
+	}
+}
+
 static bool keep_table(struct walk *walk, json_t *table, const struct traits *traits)
 {
 	auto_free char *url = walk->tool->connects ? server_of(walk, table) : NULL;
@@ -449,6 +473,8 @@ static bool keep_table(struct walk *walk, json_t *table, const struct traits *tr
 		if (!keep_member(walk, key, value))
 			json_object_del(table, key);
 	}
+	if (walk->filter->provider)
+		split_key_command(walk, table);
 	walk->url = outer_url;
 	return traits->kept || json_object_size(table);
 }

@@ -261,10 +261,13 @@ static void follow_states(const struct policy *policy, struct env_policy *env,
 			continue;
 		vec_each(entry, &env->set) {
 			const char *value = strchr(*entry, '=');
+			const char *below =
+				value ? skip_prefix(value + 1, place->rule->path) : NULL;
 
-			if (value && streq(value + 1, place->rule->path))
-				*entry = xasprintf("%.*s=%s%s", (int)(value - *entry), *entry,
-				                   private_dir, place->path);
+			/* A file directly in it counts too, as a seed is. */
+			if (below && (!*below || (*below == '/' && !strpbrk(below + 1, "/:"))))
+				*entry = xasprintf("%.*s=%s%s%s", (int)(value - *entry), *entry,
+				                   private_dir, place->path, below);
 		}
 	}
 }
