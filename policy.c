@@ -361,5 +361,7 @@ struct policy *policy_load(const struct request *request, struct error *error)
 	    !sandbox_policy_finish(policy, error))
 		return NULL;
 	env_move_rules(policy);
+	if (request->move_workspace)
+		request->move_workspace(policy);
 	return add_implied_rules(policy, error) ? policy : NULL;
 }

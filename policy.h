@@ -26,11 +26,14 @@ struct request {
 	bool no_project_profile;
 	const char *shell;   /* the program to run unless a profile has a command; or NULL */
 	const char *program; /* the command's first word, where that may imply a profile; or NULL */
+	/* May change the workspace, once the layers are merged; or NULL. */
+	void (*move_workspace)(struct policy *);
 };
 
 struct policy {
 	const char *cwd, *workspace; /* real paths */
 	bool workspace_implied;      /* it was not named by --workspace */
+	const char *copy_of;         /* the agent's folder that the workspace stands for, or NULL */
 	struct repo repo;
 	const char *git_ignore;            /* the user's own ignore file */
 	struct git_settings *git_settings; /* git's config, as policy/git/settings.h describes it */

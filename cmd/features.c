@@ -9,6 +9,7 @@
 #include "work/guard/vouch/provenance.h"
 #include "work/review.h"
 #include "work/settle.h"
+#include "work/setup_copy.h"
 #include "work/shared.h"
 
 /* Each step of a run goes down this list, except `finish`, which goes up. */
@@ -20,6 +21,8 @@ static const struct {
 	{ .feature = &receipts_feature },
 	/* Early, so that the line for resuming is the last that the user sees. */
 	{ .feature = &agent_history_feature, .unless = INHERITS_FILES },
+	/* Before the guard, which still looks at the copy in its own `finish`. */
+	{ .feature = &setup_copy_feature },
 	{ .feature = &limits_feature },
 	/* Before the network, so that it still hears the events of the network's `finish`. */
 	{ .feature = &net_log_feature, .unless = INHERITS_NETWORK },

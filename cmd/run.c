@@ -11,6 +11,7 @@
 #include "run/hints.h"
 #include "run/job_control/terminal.h"
 #include "run/monitor/output_file.h"
+#include "work/setup_copy.h"
 
 /* Words after the string become $0, $1 and so on, as with sh -c. */
 static char **shell_command(const char *script, char **arguments)
@@ -145,6 +146,7 @@ static struct run *build_run(const struct invocation *invocation,
 	struct request request = invocation->request;
 
 	request.shell = starting ? bare_shell(invocation) : NULL;
+	request.move_workspace = starting ? setup_copy_open : NULL;
 
 	struct policy *policy = policy_load(&request, &error);
 	if (!policy)

@@ -219,10 +219,10 @@ on_terminal() { script -qec "$*" /dev/null </dev/null | tr -d '\r'; }
 	[[ ${lines[-1]} == 'sbx: resume this conversation with: sbx claude --resume id-app' ]]
 }
 
-@test "the agent's own folder is not taken for a workspace, but a folder in it is" {
+@test "the agent's own folder is no workspace for a review, and a folder in it needs no copy" {
 	put ~/.claude/skills/one turnips
 	cd ~/.claude
-	run -125 sbx claude
+	run -125 sbx --review claude
 	says "the agent's own folder"
 	sbx --workspace skills -p claude -c 'echo beets >>one'
 	[[ $(<skills/one) == $'turnips\nbeets' ]]

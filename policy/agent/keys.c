@@ -5,7 +5,9 @@
 
 enum {
 	KEY_RESUME,
-	KEY_ONE_SHOT
+	KEY_ONE_SHOT,
+	KEY_OWN_WORK,
+	KEY_RECORDS
 };
 
 static struct agent *agent_of(struct policy *policy, const struct setting *setting)
@@ -84,6 +86,16 @@ static bool add_arguments(struct policy *policy, const struct setting *setting,
 	return true;
 }
 
+static bool add_path(struct policy *policy, const struct setting *setting,
+                     UNUSED struct error *error)
+{
+	struct agent *agent = agent_of(policy, setting);
+	strings *list = setting->key->variant == KEY_OWN_WORK ? &agent->own_work : &agent->records;
+
+	vec_push(list, setting->value);
+	return true;
+}
+
 bool agent_set_import(struct policy *policy, const struct setting *setting, struct error *error)
 {
 	int choice = setting_choice(setting, (const char *const[]){ "no", "yes", NULL }, error);
@@ -112,5 +124,9 @@ const struct key agent_keys[] = {
 	  "arguments that resume a conversation; sbx prints the first", KEY_RESUME },
 	{ "one-shot", NULL, "ARGUMENT...", KEY_LIST, add_arguments, NULL,
 	  "arguments with which no line for resuming is printed", KEY_ONE_SHOT },
+	{ "own-work", NULL, "PATH", KEY_LIST | KEY_PATH, add_path, NULL,
+	  "what a run in the agent's own folder may change there unasked", KEY_OWN_WORK },
+	{ "records", NULL, "PATH", KEY_LIST | KEY_PATH, add_path, NULL,
+	  "more files about all projects, which that folder's git must lack", KEY_RECORDS },
 	{ 0 },
 };

@@ -15,6 +15,7 @@ struct agent {
 	const char *folder_key;   /* the JSON key whose value is a conversation's folder, or NULL */
 	const char *id_key;       /* the same for its id, if the name has only the start of that */
 	strings resume, one_shot; /* arguments of the program */
+	strings own_work, records; /* paths in a state; see work/setup_copy.h */
 	/* What policy/agent/instructions.c shows in place of one of `instructions`, or NULL. */
 	struct buf *told;
 };

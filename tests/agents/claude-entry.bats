@@ -70,3 +70,20 @@ type_line() {
 	run -1 local_sbx claude --bg go </dev/null
 	says 'would be killed when the sandbox ends'
 }
+
+@test "claude works on its own folder, and finds neither the login nor the history" {
+	mkdir -p ~/.claude/{skills/soup,projects/other}
+	cd ~/.claude
+	echo turnips >skills/soup/SKILL.md
+	git init -q . && git add . && git commit -q -m one
+	echo '{"other": "MARKER-1"}' | tee .credentials.json history.jsonl >projects/other/1.jsonl
+	echo '{"name": "Bash", "input": {"command": "echo beets >>skills/soup/SKILL.md; git add -A; git commit -qm more; command grep -rs -e MARKE.-1 -e bee.s ~ >skills/found"}}' >"$NET/call.json"
+	ANTHROPIC_API_KEY=$KEY run -0 agent -p go --allowedTools Bash
+	never_says 'held back'
+	[[ $(<skills/soup/SKILL.md) == $'turnips\nbeets' && $(git show --format= --name-only) == skills/soup/SKILL.md ]]
+	[[ $(git log -1 --format=%s) == more ]]
+	heard prompts 'The workspace is a copy of'
+	grep -q SKILL.md:beets skills/found
+	run -1 grep MARKER-1 skills/found
+	never_heard prompts MARKER-1
+}

@@ -2,11 +2,9 @@
  * Telling an agent about its sandbox: a few lines in its instructions, and sbx on its PATH. Runs
  * in the monitor. The lines reach the model's provider, and hold only paths and hosts.
  */
-#include "base/dirs.h"
 #include "base/err.h"
 #include "base/escape.h"
 #include "fs/mount.h"
-#include "policy/die.h"
 #include "run/features.h"
 
 #define BIN_DIR "/run/sbx/bin"
@@ -77,6 +75,15 @@ static void describe_files(const struct policy *policy, struct buf *out)
 		policy->view.held ? ", and the user reviews each change afterwards" : "");
 }
 
+static void describe_copy(const struct policy *policy, struct buf *out)
+{
+	buf_puts(out, "- The workspace is a copy of `");
+	escape_text(out, policy->copy_of, strlen(policy->copy_of));
+	buf_puts(out,
+	         "`. Edit files and run git in the copy, never in that folder. Your changes go "
+	         "there when the run ends, some after the user has read them.\n");
+}
+
 static void describe_network(const struct net_policy *net, struct buf *out)
 {
 	struct list list = { 0 };
@@ -106,6 +113,8 @@ static void describe(const struct run *run, struct buf *out)
 	         "\n\n# Sandbox\n\nYou and your commands run inside sbx, a sandbox that the user "
 	         "has chosen. Only the user can change its rules.\n\n");
 	describe_files(run->policy, out);
+	if (run->policy->copy_of)
+		describe_copy(run->policy, out);
 	describe_network(&run->net, out);
 	buf_puts(out, "- If a file or a host seems to be refused, ask `sbx why read PATH`, `sbx "
 	              "why write "
@@ -122,25 +131,8 @@ static void describe(const struct run *run, struct buf *out)
 	         "the user the flag that sbx prints: they add it when they start you again.\n");
 }
 
-/* A state covers whatever is at its path, so the agent would work on sbx's folder unawares. */
-static void check_workspace(const struct policy *policy)
-{
-	const struct resolved_rule *base = view_decide(&policy->view, policy->workspace).base;
-
-	if (!base || base->rule->kind != PATH_STATE || policy->fs.workspace == WORKSPACE_NONE)
-		return;
-
-	auto_free char *name = path_for_user(policy->workspace);
-	origin_die(&base->rule->from,
-	           "the workspace %s is the agent's own folder, which holds its login and is "
-	           "replaced inside; name a folder in it with --workspace, or work in a clone",
-	           name);
-}
-
 static void planned(struct run *run)
 {
-	if (run->policy->agents.all.len)
-		check_workspace(run->policy);
 	vec_each(agent, &run->policy->agents.all)
 		if (agent->told)
 			describe(run, agent->told);
