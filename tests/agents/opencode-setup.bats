@@ -133,6 +133,12 @@ runs() {
 	local from_outside
 	from_outside=$(last_command 'opencode -s ')
 
+	# With no conversation, --continue would fail.
+	terminal 'sbx opencode'
+	shows "$PROMPT"
+	leave
+	run -1 grep sbx: "$OUTSIDE/screen"
+
 	steps "$(runs 'sh task.sh')"
 	terminal 'sbx opencode'
 	tell "$PROMPT" 'talk of beets'
