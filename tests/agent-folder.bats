@@ -132,4 +132,7 @@ SEARCH='grep -rs "MARKE[R]-" ~ . /tmp; git cat-file --batch-all-objects --batch 
 	[[ $(<CLAUDE.md) == 'Be brief.' ]]
 	run -125 sbx --isolation landlock -p claude -c true
 	says 'cannot work on a copy of it without mounts'
+	run -125 sbx -p claude --read missing -c true
+	says 'cannot grant'
+	[[ ! -e ~/.claude.sbx-copy ]]
 }

@@ -9,6 +9,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/fd.h"
+#include "base/remove.h"
 #include "base/spawn.h"
 #include "base/text/credential.h"
 #include "git/blob.h"
@@ -355,6 +356,12 @@ static const char *obstacle(const struct policy *policy)
 	return NULL;
 }
 
+/* A start that fails takes no `finish` step. The monitor unsets this before the command runs. */
+static void discard_unused(void)
+{
+	remove_tree(AT_FDCWD, setup_copy.path);
+}
+
 void setup_copy_open(struct policy *policy)
 {
 	int status;
@@ -376,7 +383,8 @@ void setup_copy_open(struct policy *policy)
 		check_repository(policy);
 	lock_copy();
 	if (!carry_back())
-		exit(EXIT_REFUSED);
+		exit_refused();
+	on_die(discard_unused);
 	/* In a child, since it reads files that may hold secrets. */
 	if (fork_and_wait(&status)) {
 		fill();
