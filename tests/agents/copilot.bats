@@ -72,3 +72,12 @@ log_in_outside() {
 	did_the_task "authorization: Bearer gho_$KEY"
 	resumes_as_printed '/ commands'
 }
+
+@test "copilot uses your skill and MCP server, without the server's token" {
+	log_in_outside
+	set_up_skill_and_server .copilot/skills
+	at_home .copilot/mcp-config.json "{\"mcpServers\": {${SERVER%\}}, \"tools\": [\"*\"]}}}"
+	steps 'skill {"skill": "soup"}' 'stock {}'
+	outside_and_inside used_skill_and_server "${ONE_SHOT[@]}"
+	server_loses_its_token .copilot/mcp-config.json "${ONE_SHOT[@]}"
+}

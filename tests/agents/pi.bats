@@ -71,3 +71,19 @@ settings() {
 	did_the_task "authorization: Bearer $KEY"
 	resumes_as_printed gpt-4o
 }
+
+# It has no tool for skills: the model reads the file that the system prompt names.
+used_the_listed_skill() {
+	heard prompts "<location>$HOME/.pi/agent/skills/soup/SKILL.md"
+	used_skill_and_server
+}
+
+@test "pi uses your skill and MCP server, without the server's token" {
+	settings
+	set_up_skill_and_server .pi/agent/skills
+	at_home .pi/agent/mcp.json "{\"mcpServers\": {${SERVER%\}}, \"exposure\": \"direct\"}}}"
+	steps "read {\"path\": \"$HOME/.pi/agent/skills/soup/SKILL.md\"}" 'stock {}'
+	export OPENROUTER_API_KEY=$KEY
+	outside_and_inside used_the_listed_skill -p go
+	server_loses_its_token .pi/agent/mcp.json -p go
+}

@@ -63,3 +63,11 @@ settings() {
 	did_the_task "authorization: Bearer $KEY"
 	resumes_as_printed 'Type your message'
 }
+
+@test "qwen uses your skill and MCP server, without the server's token" {
+	set_up_skill_and_server .qwen/skills
+	settings "\"mcpServers\": {${SERVER%\}}, \"alwaysLoadTools\": true}}"
+	steps 'skill {"skill": "soup"}' 'stock {}'
+	outside_and_inside used_skill_and_server -y go
+	server_loses_its_token .qwen/settings.json -y go
+}

@@ -71,6 +71,17 @@ used_skill_and_server() {
 	heard prompts 'three swedes'
 }
 
+# server_loses_its_token FILE ARG...: give the server in that file of the home a token. It still works
+# inside, where the token is named and cannot be found.
+server_loses_its_token() {
+	sed -i 's/"larder": {/&"env": {"API_TOKEN": "fake-larder-token"}, /' ~/"$1"
+	forget_requests
+	run -0 agent "${@:2}"
+	says 'lacks mcpServers.larder.env.API_TOKEN'
+	used_skill_and_server
+	run -0 local_sbx -q -p "$AGENT" -c "grep -c larder.py ~/$1 && ! grep -rs fake-larder-token ~/${1%/*}"
+}
+
 # A hook in the form that Gemini CLI and Qwen Code share, whose script lies elsewhere in the home.
 set_up_hook() {
 	at_home tools/check 'if grep -q "touch hooked"; then echo the hook says no >&2; exit 2; fi'

@@ -34,8 +34,10 @@ FIXED = {
     "loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "test"},
     "listExperiments": {}, "fetchAdminControls": {}, "retrieveUserQuota": {}, "recordCodeAssistMetrics": {},
     "countTokens": {"totalTokens": 1},
-    "user": {"login": "tester", "id": 1, "copilot_plan": "individual", "chat_enabled": True,
-             "endpoints": {"api": "https://api.individual.githubcopilot.com"}},
+    # On this plan Copilot asks for the registry before it starts an MCP server.
+    "user": {"login": "tester", "id": 1, "copilot_plan": "business", "chat_enabled": True,
+             "is_mcp_enabled": True, "endpoints": {"api": "https://api.individual.githubcopilot.com"}},
+    "mcp_registry": {"mcp_registries": []},
     "models": {"data": [COPILOT_MODEL]},
 }
 
