@@ -84,7 +84,9 @@ void buf_add(struct buf *buf, const void *bytes, size_t len)
 
 void buf_putc(struct buf *buf, char byte)
 {
-	buf_add(buf, &byte, 1);
+	buf_reserve(buf, 1);
+	buf->data[buf->len++] = byte;
+	buf->data[buf->len] = '\0';
 }
 
 void buf_puts(struct buf *buf, const char *text)

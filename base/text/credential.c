@@ -15,25 +15,60 @@ enum {
 	UUID_LEN = 36,
 };
 
-/* Each byte of a large settings file comes by here, so these call nothing. */
-static inline bool is_in(char c, const char *marks)
+/* Each byte of a large settings file comes by here, and strspn() is slow to start on a short word.
+ */
+enum {
+	LOWER = 1 << 0,
+	UPPER = 1 << 1,
+	DIGIT = 1 << 2,
+	JOINER = 1 << 3, /* in a name, besides those */
+	BASE64 = 1 << 4, /* in base64, besides all of those */
+	BLANK = 1 << 5,
+	QUOTE = 1 << 6,
+	NEWLINE = 1 << 7,
+	BRACKET = 1 << 8,
+	SEPARATOR = 1 << 9, /* ends an option's value */
+	END = 1 << 10,
+	ALNUM = LOWER | UPPER | DIGIT,
+	WORD_END = BLANK | QUOTE | NEWLINE,
+};
+
+// clang-format off
+static const uint16_t classes[256] = {
+	['0' ... '9'] = DIGIT, ['A' ... 'Z'] = UPPER, ['a' ... 'z'] = LOWER,
+	['_'] = JOINER, ['-'] = JOINER, ['+'] = BASE64, ['/'] = BASE64,
+	[' '] = BLANK, ['\t'] = BLANK, ['"'] = QUOTE, ['\''] = QUOTE,
+	['\r'] = NEWLINE, ['\n'] = NEWLINE, [']'] = BRACKET, ['\0'] = END,
+	[';'] = SEPARATOR, ['&'] = SEPARATOR, [','] = SEPARATOR, [')'] = SEPARATOR,
+};
+// clang-format on
+
+static inline bool is_in(char c, unsigned wanted)
 {
-	while (*marks && *marks != c)
-		marks++;
-	return *marks;
+	return classes[(unsigned char)c] & wanted;
 }
 
-static inline bool is_alnum_or(char c, const char *marks)
+static inline size_t span(const char *text, unsigned wanted)
 {
-	return (unsigned char)((c | 0x20) - 'a') < 26 || (unsigned char)(c - '0') < 10 ||
-	       is_in(c, marks);
+	size_t len = 0;
+
+	while (is_in(text[len], wanted))
+		len++;
+	return len;
 }
 
-static inline const char *skip_any(const char *text, const char *marks)
+static inline const char *skip_any(const char *text, unsigned wanted)
 {
-	while (is_in(*text, marks))
-		text++;
-	return text;
+	return text + span(text, wanted);
+}
+
+static inline size_t word_length(const char *text)
+{
+	size_t len = 0;
+
+	while (!is_in(text[len], WORD_END | END))
+		len++;
+	return len;
 }
 
 /* Setting memmem() up costs more than searching a word, and few words have a colon. */
@@ -45,16 +80,6 @@ static const char *find_scheme(const char *word, size_t len)
 		if (end - at >= 3 && at[1] == '/' && at[2] == '/')
 			return at;
 	return NULL;
-}
-
-/* strspn() would build a table of the 62 letters and digits at each call. */
-static inline size_t alnum_span(const char *text, const char *marks)
-{
-	size_t len = 0;
-
-	while (is_alnum_or(text[len], marks))
-		len++;
-	return len;
 }
 
 /* Whether text[0..len), in any case, is one of the words in `list`, which is in lower case. */
@@ -70,24 +95,30 @@ static bool is_one_of(const char *text, size_t len, const char *list)
 	return false;
 }
 
-/* Whether the last word of a name, as in API_KEY, api-key or apiKey, is in `list`. */
-static bool ends_in(const char *name, size_t len, const char *list)
+/* Where the last word of a name starts, as in API_KEY, api-key or apiKey. */
+static size_t last_word(const char *name, size_t len)
 {
 	size_t start = len;
 
-	while (start && isalpha((unsigned char)name[start - 1]) &&
-	       !(start < len && isupper((unsigned char)name[start]) &&
-	         islower((unsigned char)name[start - 1])))
+	while (start && is_in(name[start - 1], LOWER | UPPER) &&
+	       !(start < len && is_in(name[start], UPPER) && is_in(name[start - 1], LOWER)))
 		start--;
+	return start;
+}
+
+static bool ends_in(const char *name, size_t len, const char *list)
+{
+	size_t start = last_word(name, len);
+
 	return is_one_of(name + start, len - start, list);
 }
 
 static bool has_word(const char *name, size_t len, const char *list)
 {
 	for (size_t start = 0, end = 0; end <= len; end++) {
-		if (end < len && isalpha((unsigned char)name[end]))
+		if (end < len && is_in(name[end], LOWER | UPPER))
 			continue;
-		if (is_one_of(name + start, end - start, list))
+		if (end > start && is_one_of(name + start, end - start, list))
 			return true;
 		start = end + 1;
 	}
@@ -100,23 +131,28 @@ static bool starts_as_path(const char *text)
 	       skip_prefix(text, "../");
 }
 
-/* Whether the name calls value[0..len) a credential. A switch is none, nor is a file's path. */
-static bool name_tells(const char *name, size_t name_len, const char *value, size_t len)
+static bool names_a_credential(const char *name, size_t len)
+{
+	size_t start = last_word(name, len);
+
+	return name_suggests_secret(name, len) || has_word(name, len, "token apikey") ||
+	       (is_one_of(name + start, len - start, "tokens ident header") &&
+	        has_word(name, len, "auth api access")) ||
+	       is_one_of(name + start, len - start,
+	                 "key keys pass pwd pw pat psk auth salt pepper jwt sig signature creds "
+	                 "accesskey privatekey storepass keypass sshpass otp");
+}
+
+/* For a name that names a credential: a switch is none, nor is a file's path. */
+static bool value_is_credential(const char *name, size_t name_len, const char *value, size_t len)
 {
 	if (!len || is_one_of(value, len, "0 1 true false yes no on off none null"))
 		return false;
 	/* Despite its name, this one holds two descriptors or a path. */
 	if (is_one_of(name, name_len, "--jobserver-auth"))
 		return false;
-	if (starts_as_path(value) && (ends_in(name, name_len, "file path dir home") ||
-	                              is_one_of(name, name_len, "pwd oldpwd")))
-		return false;
-	return name_suggests_secret(name, name_len) || has_word(name, name_len, "token apikey") ||
-	       (has_word(name, name_len, "auth api access") &&
-	        ends_in(name, name_len, "tokens ident header")) ||
-	       ends_in(name, name_len,
-	               "key keys pass pwd pw pat psk auth salt pepper jwt sig signature creds "
-	               "accesskey privatekey storepass keypass sshpass otp");
+	return !starts_as_path(value) || !(ends_in(name, name_len, "file path dir home") ||
+	                                   is_one_of(name, name_len, "pwd oldpwd"));
 }
 
 /*
@@ -152,36 +188,41 @@ static bool has_login(const char *word, size_t len)
 	return false;
 }
 
+/* Whether an option and the word at `value` are a credential. */
+static bool option_tells(const char *name, size_t len, const char *value)
+{
+	bool named = names_a_credential(name, len);
+	bool takes_login = *name == '-' && is_one_of(name, len, "-u --user --proxy-user");
+	size_t seen = 0;
+
+	if (!named && !takes_login)
+		return false;
+	/* No more is needed to tell a switch, or to find the colon of a login. */
+	while (seen < 64 && !is_in(value[seen], WORD_END | END | (seen ? SEPARATOR : 0)))
+		seen++;
+	return (named && value_is_credential(name, len, value, seen)) ||
+	       (takes_login && memchr(value, ':', seen));
+}
+
 /* Whether a name inside the text announces a credential: NAME=x, NAME: x, --NAME x, -u me:x. */
 static bool has_telling_option(const char *text)
 {
 	for (const char *name = text; *name;) {
-		size_t len = alnum_span(name, "_-");
+		size_t len = span(name, ALNUM | JOINER);
 
 		if (!len) {
 			name++;
 			continue;
 		}
 
-		const char *value = skip_any(skip_any(name + len, "\"']"), " \t");
+		const char *value = skip_any(skip_any(name + len, QUOTE | BRACKET), BLANK);
 		bool in_path = name > text && name[-1] == '/';
 		bool takes_word =
 			*name == '-' || (len == strlen("bearer") && is_one_of(name, len, "bearer"));
 		bool assigned = *value == '=' || (*value == ':' && !in_path && value[1] != '/');
-		if (assigned ||
-		    (takes_word && isblank((unsigned char)name[len]) && *value != '-')) {
-			value = skip_any(value + assigned, " \t\"'");
-
-			/* No more is needed to tell a switch, or to find the colon of a login. */
-			size_t seen = 0;
-			while (seen < 64 &&
-			       !strchr(seen ? WORD_ENDS ";&,)" : WORD_ENDS, value[seen]))
-				seen++;
-			if (name_tells(name, len, value, seen) ||
-			    (is_one_of(name, len, "-u --user --proxy-user") &&
-			     memchr(value, ':', seen)))
-				return true;
-		}
+		if ((assigned || (takes_word && is_in(name[len], BLANK) && *value != '-')) &&
+		    option_tells(name, len, skip_any(value + assigned, BLANK | QUOTE)))
+			return true;
 		name += len;
 	}
 	return false;
@@ -194,7 +235,7 @@ static bool has_prefix(const char *text, const char *prefixes)
 			at == prefixes || at[-1] == ' ' ? (size_t)(strchrnul(at, ' ') - at) : 0;
 
 		if (len && strncmp(at, text, len) == 0 &&
-		    alnum_span(text + len, "_-") >= TOKEN_REST_MIN)
+		    span(text + len, ALNUM | JOINER) >= TOKEN_REST_MIN)
 			return true;
 	}
 	return false;
@@ -274,26 +315,27 @@ static bool names_a_digest(const char *name, size_t len)
  * Look at each run of the characters of base64, whole and between its marks. A digest is as random
  * as a key, so it is let off where a name calls it one, or where it is part of a file's path.
  */
-static const char *token_in(const char *word, size_t len, bool digest, const char *prefixes)
+static const char *token_in(const char *word, size_t len, const char *name, const char *prefixes)
 {
-	const char *slash = memchr(word, '/', len);
-	bool has_path = slash && !find_scheme(word, len);
-
 	if (len <= TOKEN_REST_MIN)
 		return NULL;
+
+	const char *slash = memchr(word, '/', len);
+	bool has_path = slash && !find_scheme(word, len);
 	for (const char *at = word; at < word + len;) {
-		size_t run = alnum_span(at, "");
-		bool starts = at == word || !is_alnum_or(at[-1], "+/_-");
+		size_t run = span(at, ALNUM);
+		bool starts = at == word || !is_in(at[-1], ALNUM | JOINER | BASE64);
 		bool in_path = has_path && at > slash;
 
 		if (run && !in_path && (starts || at[-1] == '/') &&
 		    word + len - at > TOKEN_REST_MIN && has_prefix(at, prefixes))
 			return "it holds what looks like a token";
 		if (starts && !in_path && len >= RANDOM_MIN &&
-		    is_jumbled(at, alnum_span(at, "+/_-")))
+		    is_jumbled(at, span(at, ALNUM | JOINER | BASE64)))
 			return "it holds a long random string";
 		if (is_jumbled(at, run) ||
-		    (!in_path && (is_one_case_random(at, run) || is_uuid(at)) && !digest &&
+		    (!in_path && (is_one_case_random(at, run) || is_uuid(at)) &&
+		     !names_a_digest(name, strlen(name)) &&
 		     !names_a_digest(word, (size_t)(at - word))))
 			return "it holds a long random string";
 		at += run ? run : 1;
@@ -303,21 +345,24 @@ static const char *token_in(const char *word, size_t len, bool digest, const cha
 
 const char *credential_in(const char *name, const char *value, const char *prefixes)
 {
-	bool digest = names_a_digest(name, strlen(name));
+	size_t name_len = strlen(name);
 
-	if (name_tells(name, strlen(name), value, strlen(value)))
+	if (names_a_credential(name, name_len) &&
+	    value_is_credential(name, name_len, value, strlen(value)))
 		return "its name suggests a credential";
-	if (strstr(value, "PRIVATE KEY"))
+	if (strchr(value, 'K') && strstr(value, "PRIVATE KEY"))
 		return "it holds a private key";
-	for (const char *word = value; *word; word += strspn(word, WORD_ENDS)) {
-		size_t len = strcspn(word, WORD_ENDS);
+
+	bool has_at = strchr(value, '@'), has_scheme = find_scheme(value, strlen(value));
+	for (const char *word = value; *word; word = skip_any(word, WORD_END)) {
+		size_t len = word_length(word);
 		const char *token;
 
-		if (has_login(word, len))
+		if (has_at && has_login(word, len))
 			return "it holds an address with a login";
-		if (follows_telling_folder(word, len))
+		if (has_scheme && follows_telling_folder(word, len))
 			return "it holds an address with a token";
-		if ((token = token_in(word, len, digest, prefixes)))
+		if ((token = token_in(word, len, name, prefixes)))
 			return token;
 		word += len;
 	}
@@ -326,8 +371,8 @@ const char *credential_in(const char *name, const char *value, const char *prefi
 
 bool credential_announced(const char *text, const char *prefixes)
 {
-	for (const char *word = text; *word; word += strspn(word, WORD_ENDS)) {
-		size_t len = strcspn(word, WORD_ENDS);
+	for (const char *word = text; *word; word = skip_any(word, WORD_END)) {
+		size_t len = word_length(word);
 
 		if (has_login(word, len))
 			return true;

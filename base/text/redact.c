@@ -8,22 +8,32 @@
 #define NAME_MAX_LEN 128
 #define WORD_ENDS " \t\n\"'"
 
+/* Whether at[0..end) starts with `word`, in any case. It is in lower case, and not empty. */
+static inline bool is_at(const char *word, const char *at, const char *end)
+{
+	return (*at | 0x20) == (*word | 0x20) && (size_t)(end - at) >= strlen(word) &&
+	       strncasecmp(at, word, strlen(word)) == 0;
+}
+
 bool name_suggests_secret(const char *name, size_t len)
 {
 	static const char *const parts[] = { "secret", "password", "passwd",     "passphrase",
 		                             "cookie", "bearer",   "credential", "authorization" };
 	static const char *const ends[] = { "token", "_key",  "-key", "apikey",
 		                            "_auth", "-auth", "_pass" };
-	char lower[NAME_MAX_LEN + 1] = { 0 };
-	size_t skipped = len > NAME_MAX_LEN ? len - NAME_MAX_LEN : 0;
+	const char *end = name + len;
 
-	for (size_t i = skipped; i < len; i++)
-		lower[i - skipped] = (char)tolower((unsigned char)name[i]);
-	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (strstr(lower, parts[i]))
-			return true;
+	if (len > NAME_MAX_LEN)
+		name = end - NAME_MAX_LEN;
+	/* No part is shorter than "secret". Unrolled, the loops compare with constants. */
+	for (const char *at = name; end - at >= (ptrdiff_t)strlen("secret"); at++)
+#pragma GCC unroll 8
+		for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+			if (is_at(parts[i], at, end))
+				return true;
+#pragma GCC unroll 8
 	for (size_t i = 0; i < ARRAY_LEN(ends); i++)
-		if (has_suffix(lower, ends[i]))
+		if (len >= strlen(ends[i]) && is_at(ends[i], end - strlen(ends[i]), end))
 			return true;
 	return false;
 }

@@ -73,6 +73,28 @@ static void add_source(struct provider_choices *found, struct source source)
 	vec_push(&found->sources, kept);
 }
 
+/* Two sections often name one file. If the second is only for its variables, they have been read.
+ */
+static bool is_repeat(const struct policy *policy, const struct provider_choices *found,
+                      const struct source *source)
+{
+	const struct tool_settings *tool = source->tool;
+
+	vec_each(selector, &policy->net.providers.selectors)
+		if (selector->settings && streq(selector->settings, tool->name))
+			return false;
+	vec_each(each, &found->sources) {
+		const struct source *first = *each;
+
+		if (first->query.path && streq(first->query.path, source->query.path) &&
+		    first->query.scan == source->query.scan && first->shown == source->shown &&
+		    first->tool->variables && streq(first->tool->variables, tool->variables) &&
+		    first->tool->environment_wins == tool->environment_wins)
+			return true;
+	}
+	return false;
+}
+
 /* `same_place` says that the program inside will look for the file at this path too. */
 static void add_file(const struct policy *policy, struct provider_choices *found,
                      struct source source, const char *path, bool same_place)
@@ -92,7 +114,8 @@ static void add_file(const struct policy *policy, struct provider_choices *found
 	source.copy = source.shown ? NULL : settings_copy_of(policy, path);
 	/* Another run may write the workspace, even if this one does not see it. */
 	source.modifiable = source.modifiable || is_modifiable_input(policy, path);
-	add_source(found, source);
+	if (!is_repeat(policy, found, &source))
+		add_source(found, source);
 }
 
 static void add_file_line(const struct policy *policy, struct provider_choices *found,

@@ -51,13 +51,14 @@ json_t *tree_raw(const char *text, size_t len)
 
 void tree_print_string(const char *text, size_t len, struct buf *out)
 {
+	static const bool escaped[256] = { [0 ... 0x1f] = 1, ['"'] = 1, ['\\'] = 1, [0x7f] = 1 };
 	size_t copied = 0;
 
 	buf_putc(out, '"');
 	for (size_t i = 0; i < len; i++) {
 		unsigned char c = (unsigned char)text[i];
 
-		if (c >= ' ' && c != '"' && c != '\\' && c != 0x7f)
+		if (!escaped[c])
 			continue;
 		buf_add(out, text + copied, i - copied);
 		copied = i + 1;

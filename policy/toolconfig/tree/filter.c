@@ -237,8 +237,8 @@ static bool clean_address(struct walk *walk, json_t *value)
 
 static bool is_address(const char *text)
 {
-	return skip_prefix(text + strspn(text, "abcdefghijklmnopqrstuvwxyz+"), "://") &&
-	       !strpbrk(text, " \n");
+	return !strpbrk(text, " \n") &&
+	       skip_prefix(text + strspn(text, "abcdefghijklmnopqrstuvwxyz+"), "://");
 }
 
 static bool keep_text(struct walk *walk, json_t *value, const struct traits *traits)
