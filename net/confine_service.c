@@ -1,4 +1,4 @@
-/* Runs in the gateway, the resolver and the scanner, each a fresh child of the monitor. */
+/* Runs in the confined helpers, each a fresh child of the monitor. */
 #include "net/confine_service.h"
 
 #include <signal.h>
@@ -10,6 +10,9 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "confine/landlock.h"
+#include "confine/seccomp.h"
+
+#include "confine/parser.inc"
 
 static bool is_among(const char *entry, const char *const *names)
 {
@@ -85,4 +88,14 @@ void confinement_enforce(int ruleset, uint32_t kept)
 	if (syscall(SYS_capset, &header, left) < 0)
 		die_errno("cannot drop a helper's capabilities");
 	landlock_enforce(ruleset);
+}
+
+void confine_parser(const char *name, int output)
+{
+	confinement_detach(name, &output, 1, (const char *const[]){ NULL });
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		die_errno("cannot start %s", name);
+	seccomp_load_filter(parser_filter, ARRAY_LEN(parser_filter));
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
 }

@@ -1,4 +1,4 @@
-/* The steps by which the gateway, the resolver and the scanner give up what the monitor has. */
+/* The steps by which the monitor's helpers give up what the monitor has. */
 #pragma once
 
 #include "base/mem.h"
@@ -15,3 +15,9 @@ int confinement_ruleset(void);
 void confinement_allow(int ruleset, const char *path, unsigned rights);
 /* Drop the capabilities, but for those in the mask `kept`, and enforce the ruleset. */
 void confinement_enforce(int ruleset, uint32_t kept);
+/*
+ * All the steps, for a child that has its input in memory. It keeps `output` and no other
+ * descriptor, and can then only allocate, write there and exit. It needs no Landlock: no call takes
+ * a path.
+ */
+void confine_parser(const char *name, int output);

@@ -92,6 +92,28 @@ OFF='"sandbox": {"enabled": false}'
 	inside 'cat ~/.claude/settings.json' | is_json '{"own": 1, "permissions": {"deny": ["kept"]}, '"$OFF}"
 }
 
+@test "the child that parses a state's file holds only its output, and can then only write and allocate" {
+	needs strace
+	settings '{"model": "host"}'
+	inside "echo '{\"own\": 1}' >~/.claude/settings.json"
+	strace -ff -o "$OUTSIDE/trace" sbx -p claude -c 'cat ~/.claude/settings.json' |
+		is_json '{"own": 1, '"$OFF}"
+	# It is not dumpable, so strace cannot show its text. No other process ends with 1, for "merged".
+	# shellcheck disable=SC2016 # sed's own
+	run -0 sed -n '/^close_range(/,$p' "$(grep -l '^exit_group(1)' "$OUTSIDE"/trace.* | xargs grep -l ^seccomp)"
+	[[ $output == *'seccomp(SECCOMP_SET_MODE_FILTER'*'close(0)'*'close(1)'*'close(2)'*'write('* ]]
+	never_says ENOSYS
+}
+
+@test "a state that has no change of its own gets the host's file, in the host's order" {
+	settings '{"model": "old", "gone": 1}'
+	inside true
+	settings '{"new": 1, "model": "new"}'
+	run -0 inside 'cat ~/.claude/settings.json'
+	is_json '{"new": 1, "model": "new", '"$OFF}" <<<"$output"
+	[[ $output == *'"new": 1'*'"model"'* ]]
+}
+
 @test "a state's file that is broken or a link is kept aside, and a broken one on the host changes nothing" {
 	settings '{"permissions": {"deny": ["one"]}}'
 	echo '{"secret": "'$TOKEN'"}' >"$OUTSIDE/target"

@@ -1,8 +1,12 @@
 /*
  * Bringing the host's changes into the settings that a state holds. Runs in the monitor. A state's
- * file is the sandbox's work, and may hold a key that was typed inside, so a child parses it.
+ * file is the sandbox's work, and may hold a key that was typed inside, so a confined child
+ * parses it. That child can only print the merged text; the monitor writes the files.
  */
 #include "run/features/merged_settings.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "base/dirs.h"
 #include "base/err.h"
@@ -10,6 +14,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "fs/store.h"
+#include "net/confine_service.h"
 #include "policy/toolconfig/tree/copy.h"
 #include "policy/toolconfig/tree/merge_record.h"
 #include "run/features.h"
@@ -17,6 +22,15 @@
 
 /* How much larger than the host's copy a state's file may be. */
 #define GROWTH_MAX (16 << 20)
+
+/* The child's exit status. */
+enum verdict {
+	UNCHANGED,
+	MERGED,    /* it has printed the new text */
+	TAKE_HOST, /* the state has nothing of its own */
+	UNREADABLE,
+	FAILED
+};
 
 struct merge {
 	const struct policy *policy;
@@ -65,39 +79,103 @@ static char *firm_keys(const struct tool_settings *tool)
 	return buf_take(&keys);
 }
 
+/* The program may be running in another sandbox, so its file is left alone if it can be. */
+static bool is_unchanged(const struct settings_format *format, json_t *state, json_t *merged,
+                         const struct buf *printed)
+{
+	auto_buf struct buf before = { 0 };
+
+	if (!json_equal(state, merged))
+		return false;
+	/* The order of the keys counts too. */
+	format->print(state, &before);
+	return streq(buf_str(&before), buf_str(printed));
+}
+
+/* A file with entries by workspace may have other worktrees' too, which only a merge keeps. */
+static bool names_path(const char *text, const char *path)
+{
+	auto_buf struct buf quoted = { 0 };
+
+	tree_print_string(path, strlen(path), &quoted);
+	return strstr(text, quoted.data);
+}
+
 /* Runs in the child, whose memory goes with it. */
-static bool merge_file(const struct merge *merge)
+static enum verdict print_merged(const struct merge *merge, int output)
 {
 	const struct tool_settings *tool = merge->copy->tool;
 	const char *host = merge->copy->text;
-	auto_close int fd =
-		open_beneath(merge->dir, merge->name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-	bool missing = fd < 0 && errno == ENOENT;
-	const char *text = tree_read_text(fd, strlen(host) + GROWTH_MAX);
+	int fd = open_beneath(merge->dir, merge->name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	const char *text =
+		fd < 0 && errno == ENOENT ? "" : tree_read_text(fd, strlen(host) + GROWTH_MAX);
 
-	if (text && streq(text, host))
-		return true;
-
+	if (!text)
+		return UNREADABLE;
+	if (streq(text, host))
+		return UNCHANGED;
 	/* An empty file may be what a mount has left, and says nothing of the user's wishes. */
-	json_t *state = text && *text ? tool->format->parse(text, NULL) : NULL;
-	if (!state)
-		return (missing || (text && !*text) || move_aside(merge)) &&
+	if (!*text)
+		return TAKE_HOST;
+
+	struct tree_merge trees = { .scope = tree_scope_of(merge->policy, tool),
+		                    .firm = firm_keys(tool) };
+	if (merge->base && streq(text, merge->base) && !names_path(host, trees.scope.main_worktree))
+		return TAKE_HOST;
+	json_object_seed(0); /* it opens /dev/urandom */
+	confine_parser("sbx-settings", output);
+
+	trees.state = tool->format->parse(text, NULL);
+	if (!trees.state)
+		return UNREADABLE;
+	trees.host = tool->format->parse(host, NULL);
+	trees.base = !merge->base               ? NULL
+	             : streq(merge->base, host) ? trees.host
+	                                        : tool->format->parse(merge->base, NULL);
+
+	json_t *merged = tree_merge(&trees);
+	struct buf printed = { 0 };
+	tool->format->print(merged, &printed);
+	if (is_unchanged(tool->format, trees.state, merged, &printed))
+		return UNCHANGED;
+	/* With its NUL, since an empty file cannot be mapped. */
+	return write_all(output, buf_str(&printed), printed.len + 1) ? MERGED : FAILED;
+}
+
+/* The text is unmapped again, so that init does not inherit it. */
+static bool save_merged(const struct merge *merge, int output)
+{
+	struct cursor text = map_whole_file(output);
+
+	if (!text.left)
+		return false;
+
+	bool saved = replace_file_durably(merge->dir, merge->name, text.at, text.left - 1, 0600);
+	munmap((void *)text.at, text.left);
+	return saved;
+}
+
+/* False sets errno. */
+static bool merge_file(const struct merge *merge)
+{
+	auto_close int output = memfd_create("merged", MFD_CLOEXEC);
+	const char *host = merge->copy->text;
+	int status = -1;
+
+	/* Not _exit(), whose sanitized form makes calls that the child's filter refuses. */
+	if (output >= 0 && fork_and_wait(&status))
+		syscall(SYS_exit_group, print_merged(merge, output));
+	if (status < 0)
+		return false;
+
+	int verdict = WIFEXITED(status) ? WEXITSTATUS(status) : FAILED;
+	if (verdict == MERGED)
+		return save_merged(merge, output);
+	if (verdict == TAKE_HOST || verdict == UNREADABLE)
+		return (verdict == TAKE_HOST || move_aside(merge)) &&
 		       replace_file(merge->dir, merge->name, host, strlen(host), 0600);
-
-	auto_free char *firm = firm_keys(tool);
-	auto_buf struct buf before = { 0 }, after = { 0 };
-	json_t *merged = tree_merge(&(struct tree_merge){
-		.scope = tree_scope_of(merge->policy, tool),
-		.firm = firm,
-		.base = merge->base ? tool->format->parse(merge->base, NULL) : NULL,
-		.host = tool->format->parse(host, NULL),
-		.state = state });
-
-	/* The program may be running in another sandbox, so its file is left alone if it can be. */
-	tool->format->print(state, &before);
-	tool->format->print(merged, &after);
-	return streq(buf_str(&before), buf_str(&after)) ||
-	       replace_file_durably(merge->dir, merge->name, buf_str(&after), after.len, 0600);
+	errno = ECANCELED;
+	return verdict == UNCHANGED;
 }
 
 static struct digest stamp_of(const struct merge *merge)
@@ -120,19 +198,15 @@ static struct digest digest_of_losses(const struct settings_copy *copy)
 }
 
 /* Returns 0, or an error number. */
-static int merge_in_child(const struct merge *merge, const char *path, struct merge_record *record)
+static int merge_and_record(const struct merge *merge, const char *path,
+                            struct merge_record *record)
 {
-	int status;
-
-	if (fork_and_wait(&status)) {
-		bool merged = merge_file(merge);
-
-		/* Without a cache key the stamp is not used, and the record need not change. */
-		if (*record->cache_key.hex)
-			record->stamp = stamp_of(merge);
-		_exit(merged && (!path || merge_record_write(path, record)) ? 0 : errno ?: EIO);
-	}
-	return status < 0 ? errno : WIFEXITED(status) ? WEXITSTATUS(status) : ECANCELED;
+	if (!merge_file(merge))
+		return errno ?: EIO;
+	/* Without a cache key the stamp is not used, and the record need not change. */
+	if (*record->cache_key.hex)
+		record->stamp = stamp_of(merge);
+	return !path || merge_record_write(path, record) ? 0 : errno ?: EIO;
 }
 
 static bool is_same_output(struct cursor a, struct cursor b)
@@ -234,7 +308,7 @@ static void merge_into(const struct policy *policy, const struct settings_copy *
 
 	bool recorded = merge.base && !*next.cache_key.hex && !merge_has_new_losses(copy) &&
 	                is_same_output(last.output, next.output);
-	error = error ?: merge_in_child(&merge, recorded ? NULL : record_path, &next);
+	error = error ?: merge_and_record(&merge, recorded ? NULL : record_path, &next);
 	if (error)
 		die("cannot bring your settings into '%s/%s': %s; mend that, or remove that file "
 		    "or its folder",
