@@ -26,11 +26,12 @@ bool name_suggests_secret(const char *name, size_t len)
 	if (len > NAME_MAX_LEN)
 		name = end - NAME_MAX_LEN;
 	/* No part is shorter than "secret". Unrolled, the loops compare with constants. */
-	for (const char *at = name; end - at >= (ptrdiff_t)strlen("secret"); at++)
+	for (const char *at = name; end - at >= (ptrdiff_t)strlen("secret"); at++) {
 #pragma GCC unroll 8
 		for (size_t i = 0; i < ARRAY_LEN(parts); i++)
 			if (is_at(parts[i], at, end))
 				return true;
+	}
 #pragma GCC unroll 8
 	for (size_t i = 0; i < ARRAY_LEN(ends); i++)
 		if (len >= strlen(ends[i]) && is_at(ends[i], end - strlen(ends[i]), end))

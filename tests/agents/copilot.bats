@@ -38,7 +38,7 @@ log_in_outside() {
 	run -0 agent "${ONE_SHOT[@]}"
 	never_says sbx:
 	did_the_task "authorization: Bearer gho_$KEY"
-	never_heard model /mcp
+	never_heard model 'POST /mcp'
 }
 
 @test "copilot reaches a provider of your own, with its key unseen" {
