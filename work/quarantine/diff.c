@@ -1,6 +1,5 @@
 /* Showing what is in quarantine against the host's files. Names and contents are foreign text. */
 #include "base/err.h"
-#include "base/escape.h"
 #include "base/path.h"
 #include "work/quarantine.h"
 #include "work/tree/files.h"
@@ -14,16 +13,7 @@ static void print_patch(const struct buf *patch)
 {
 	auto_buf struct buf out = { 0 };
 
-	for (const char *at = buf_str(patch), *end = at + patch->len; at < end;) {
-		const char *stop = at;
-
-		while (stop < end && *stop != '\n' && *stop != '\t')
-			stop++;
-		escape_text(&out, at, (size_t)(stop - at));
-		if (stop < end)
-			buf_putc(&out, *stop++);
-		at = stop;
-	}
+	patch_escape(&out, patch);
 	fputs(buf_str(&out), stdout);
 }
 

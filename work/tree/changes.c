@@ -55,6 +55,12 @@ char *change_held_path(const struct change *change)
 	return path_join(change->layer->upper, change->below);
 }
 
+bool change_read_held(const struct change *change, size_t limit, struct buf *out)
+{
+	return change->source ? change->source->read(change, limit, out)
+	                      : read_content(change->held_top, change->below, limit, out);
+}
+
 bool change_is_git_dir(const struct change *change)
 {
 	return change->role == ROLE_GIT && change->git_dir == change->path;
@@ -64,8 +70,22 @@ int change_parent(const struct change *change, int top)
 {
 	auto_free char *parent =
 		xstrndup(change->below, (size_t)(path_name(change->below) - change->below));
+	auto_close int dir = -1;
+	char *rest = parent;
 
-	return open_beneath(top, parent, O_PATH | O_DIRECTORY, 0);
+	/* The kernel takes no path of PATH_MAX bytes, so a longer one is opened in pieces. */
+	while (strlen(rest) >= PATH_MAX) {
+		char *slash = memrchr(rest, '/', PATH_MAX);
+
+		*slash = '\0';
+
+		auto_close int above = take_fd(&dir);
+		top = dir = open_beneath(top, rest, O_PATH | O_DIRECTORY, 0);
+		if (dir < 0)
+			return -1;
+		rest = slash + 1;
+	}
+	return open_beneath(top, rest, O_PATH | O_DIRECTORY, 0);
 }
 
 bool change_drop_held(const struct change *change)

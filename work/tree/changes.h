@@ -1,4 +1,7 @@
-/* A held tree compared with the host's, path by path. */
+/*
+ * A held tree compared with the host's, path by path. The held tree is what the host's is to
+ * become: a review's overlay, or the snapshot that an undo brings back.
+ */
 #pragma once
 
 #include "base/digest.h"
@@ -27,6 +30,14 @@ enum role {
 
 #define NO_PARENT SIZE_MAX
 
+struct change;
+
+/* How to read a held tree that is not a folder of plain files. */
+struct held_source {
+	bool (*copy)(const struct change *, int to); /* a regular file's bytes, to an empty one */
+	bool (*read)(const struct change *, size_t limit, struct buf *out);
+};
+
 struct change {
 	const char *path;  /* on the host */
 	const char *below; /* the end of `path`, from the layer's directory on */
@@ -50,7 +61,10 @@ struct change {
 	/* For an index, the digest of what the host's staged when it was judged. */
 	const char *staged;
 	struct buf *entries; /* for an index that the host has changed too: what to lay over it */
-	struct config_merge *merge; /* for a config that the host has changed too */
+	struct config_merge *merge;       /* for a config that the host has changed too */
+	const struct held_source *source; /* NULL if the held version is beneath `held_top` */
+	const struct change *link_to;     /* a file in place, of which this is another name */
+	bool locked;                      /* git changes it only while it holds PATH.lock */
 };
 
 /*
@@ -88,6 +102,8 @@ void changes_count(struct changes *changes);
 bool change_is_listed(const struct change *change);
 /* Where the held version is kept. The caller frees it. */
 char *change_held_path(const struct change *change);
+/* Append the held version's bytes, or its target if it is a symlink. */
+bool change_read_held(const struct change *change, size_t limit, struct buf *out);
 /* Is this the top of a git directory that both sides have? */
 bool change_is_git_dir(const struct change *change);
 /* Remove the held version, so that the host's shows through. Needs the lock. */

@@ -52,6 +52,18 @@ mode_t side_mode(const struct side *side)
 	return side->mode & (S_IFMT | ACCESSPERMS | (S_ISDIR(side->mode) ? S_ISVTX : 0));
 }
 
+bool set_mtime(int fd, const char *name, int64_t time)
+{
+	struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+		                    { .tv_sec = time / 1000000000, .tv_nsec = time % 1000000000 } };
+
+	if (times[1].tv_nsec < 0) {
+		times[1].tv_sec--;
+		times[1].tv_nsec += 1000000000;
+	}
+	return (name ? utimensat(fd, name, times, AT_SYMLINK_NOFOLLOW) : futimens(fd, times)) == 0;
+}
+
 int open_regular(int dir, const char *path)
 {
 	auto_close int fd = open_beneath(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);

@@ -41,6 +41,9 @@ bool side_unchanged(const struct side *before, const struct side *now);
 /* The type and the permissions that a review carries: never setuid or setgid. */
 mode_t side_mode(const struct side *side);
 
+/* Set the time of `name` in `fd`, following no symlink; or of `fd` itself if `name` is NULL. */
+bool set_mtime(int fd, const char *name, int64_t time);
+
 /* Open a regular file. Anything else is an error, and never blocks. */
 int open_regular(int dir, const char *path);
 /* Append a regular file's bytes, or a symlink's target. */

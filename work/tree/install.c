@@ -97,13 +97,14 @@ static bool free_draft_name(struct installer *installer, int dir, const struct c
 static bool remove_file(struct installer *installer, int dir, const struct change *change)
 {
 	const char *name = path_name(change->below);
+	bool stored = is_stored(&installer->stored, dir, name);
 
-	if (!is_stored(&installer->stored, dir, name))
+	if (!stored && !installer->restoring)
 		return quarantine_move(&installer->kept, dir, change->path);
 	if (!free_draft_name(installer, dir, change) ||
 	    renameat(dir, name, dir, installer->draft) < 0)
 		return false;
-	if (was_displaced_as_checked(installer, dir, change, true))
+	if (was_displaced_as_checked(installer, dir, change, stored))
 		return unlinkat(dir, installer->draft, 0) == 0;
 	if (!rename_new(dir, installer->draft, dir, name))
 		free_draft_name(installer, dir, change);
@@ -111,17 +112,13 @@ static bool remove_file(struct installer *installer, int dir, const struct chang
 	return false;
 }
 
-bool install_removal(struct installer *installer, struct change *change)
+static bool remove_entry(struct installer *installer, int dir, const struct change *change)
 {
-	auto_close int dir = change_parent(change, change->host_top);
-
-	if (dir < 0 || !is_as_scanned(dir, change))
+	if (!is_as_scanned(dir, change))
 		return false;
-	if (S_ISDIR(change->host.mode) ? unlinkat(dir, path_name(change->below), AT_REMOVEDIR) < 0
-	                               : !remove_file(installer, dir, change))
-		return false;
-	change->host = (struct side){ 0 };
-	return true;
+	return S_ISDIR(change->host.mode)
+	               ? unlinkat(dir, path_name(change->below), AT_REMOVEDIR) == 0
+	               : remove_file(installer, dir, change);
 }
 
 static bool copy_range(struct installer *installer, int from, int to, off_t start, off_t end)
@@ -169,30 +166,38 @@ static bool set_time(const struct installer *installer, int fd, const struct cha
 	int64_t time = change->held.mtime;
 	int64_t squeeze = (installer->applying - installer->created) / SQUEEZED_NS + 1;
 
-	if (change->role != ROLE_INDEX && time >= installer->created && time < installer->applying)
+	if (!installer->restoring && change->role != ROLE_INDEX && time >= installer->created &&
+	    time < installer->applying)
 		time = installer->applying - (installer->applying - time) / squeeze;
+	return set_mtime(fd, NULL, time);
+}
 
-	struct timespec stamp = { .tv_sec = time / 1000000000, .tv_nsec = time % 1000000000 };
-	if (stamp.tv_nsec < 0)
-		stamp = (struct timespec){ .tv_sec = stamp.tv_sec - 1,
-			                   .tv_nsec = stamp.tv_nsec + 1000000000 };
-	return futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, stamp }) == 0;
+static mode_t held_permissions(const struct installer *installer, const struct change *change)
+{
+	return (installer->restoring ? change->held.mode : side_mode(&change->held)) & ALLPERMS;
+}
+
+static bool copy_held(struct installer *installer, const struct change *change, int to)
+{
+	if (change->source)
+		return change->source->copy(change, to);
+
+	auto_close int from = open_regular(change->held_top, change->below);
+	return from >= 0 && copy_content(installer, from, to, change->held.size);
 }
 
 static bool make_file(struct installer *installer, int dir, const struct change *change)
 {
-	auto_close int from = open_regular(change->held_top, change->below);
 	/* With no name while it is filled, it vanishes if this process is killed. */
-	auto_close int to =
-		from < 0 ? -1 : openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-	bool named = from >= 0 && to < 0 && errno == EOPNOTSUPP;
+	auto_close int to = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	bool named = to < 0 && errno == EOPNOTSUPP;
 	char self[32];
 
 	if (named)
 		to = open_beneath(dir, installer->draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
-	if (to < 0 || !copy_content(installer, from, to, change->held.size) ||
-	    fchmod(to, change->held.mode & ACCESSPERMS) < 0 || !set_time(installer, to, change) ||
-	    (installer->sync_each && fsync(to) < 0))
+	if (to < 0 || !copy_held(installer, change, to) ||
+	    fchmod(to, held_permissions(installer, change)) < 0 ||
+	    !set_time(installer, to, change) || (installer->sync_each && fsync(to) < 0))
 		return false;
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", to);
 	return named || linkat(AT_FDCWD, self, dir, installer->draft, AT_SYMLINK_FOLLOW) == 0;
@@ -205,28 +210,39 @@ static int by_inode(const void *left, const void *right)
 	return (a->held.inode > b->held.inode) - (a->held.inode < b->held.inode);
 }
 
+static bool link_draft(const struct installer *installer, int dir, const struct change *other)
+{
+	auto_close int from = change_parent(other, other->host_top);
+
+	return from >= 0 && linkat(from, path_name(other->below), dir, installer->draft, 0) == 0;
+}
+
 /* A protected file never gets a second name, through which a later run could change it. */
 static bool make_hard_link(struct installer *installer, int dir, const struct change *change)
 {
+	if (change->link_to)
+		return link_draft(installer, dir, change->link_to);
 	if (change->held.links < 2 || change->protected || change->role != ROLE_FILE)
 		return false;
 
 	const struct change **first = tsearch(change, &installer->linked, by_inode);
-	if (!first || *first == change)
-		return false;
-
-	auto_close int from = change_parent(*first, (*first)->host_top);
-	return from >= 0 && linkat(from, path_name((*first)->below), dir, installer->draft, 0) == 0;
+	return first && *first != change && link_draft(installer, dir, *first);
 }
 
 static bool make_draft(struct installer *installer, int dir, const struct change *change)
 {
 	auto_buf struct buf target = { 0 };
 
-	if (S_ISLNK(change->held.mode))
-		return read_content(change->held_top, change->below, PATH_MAX, &target) &&
-		       symlinkat(buf_str(&target), dir, installer->draft) == 0;
-	return make_hard_link(installer, dir, change) || make_file(installer, dir, change);
+	if (S_ISREG(change->held.mode))
+		return make_hard_link(installer, dir, change) || make_file(installer, dir, change);
+
+	bool made =
+		S_ISLNK(change->held.mode)
+			? change_read_held(change, PATH_MAX, &target) &&
+				  symlinkat(buf_str(&target), dir, installer->draft) == 0
+			: mkfifoat(dir, installer->draft, held_permissions(installer, change)) == 0;
+	return made &&
+	       (!installer->restoring || set_mtime(dir, installer->draft, change->held.mtime));
 }
 
 static bool remove_own_draft(const struct installer *installer, int dir)
@@ -251,7 +267,7 @@ static bool rename_draft(struct installer *installer, int dir, const struct chan
 
 	/* What an index stages is kept in the repository; see update_keep_staged(). */
 	bool stored = is_stored(&installer->stored, dir, name);
-	if (!stored && change->role != ROLE_INDEX &&
+	if (!stored && !installer->restoring && change->role != ROLE_INDEX &&
 	    !quarantine_copy(&installer->kept, dir, change->path))
 		return remove_own_draft(installer, dir);
 
@@ -273,10 +289,10 @@ static bool rename_draft(struct installer *installer, int dir, const struct chan
 	return false;
 }
 
-static bool install_folder(int dir, const struct change *change)
+static bool install_folder(const struct installer *installer, int dir, const struct change *change)
 {
 	const char *name = path_name(change->below);
-	mode_t mode = side_mode(&change->held) & ALLPERMS;
+	mode_t mode = held_permissions(installer, change);
 	struct stat st;
 
 	/* A folder made meanwhile serves as it is. Git makes them as it stores objects. */
@@ -288,7 +304,8 @@ static bool install_folder(int dir, const struct change *change)
 	auto_close int fd = open_beneath(dir, name, O_RDONLY | O_DIRECTORY, 0);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return false;
-	mode |= st.st_mode & (S_ISUID | S_ISGID);
+	if (!installer->restoring)
+		mode |= st.st_mode & (S_ISUID | S_ISGID);
 	return (st.st_mode & ALLPERMS) == mode || fchmod(fd, mode) == 0;
 }
 
@@ -327,7 +344,8 @@ static bool take_lock(const struct installer *installer, int dir, const char *na
 }
 
 /* Git changes a file only while it holds NAME.lock. Signals wait, so that none leaves it. */
-static bool install_under_lock(struct installer *installer, int dir, const struct change *change)
+static bool under_lock(struct installer *installer, int dir, const struct change *change,
+                       bool (*step)(struct installer *, int, const struct change *))
 {
 	auto_free char *lock = xasprintf("%s.lock", path_name(change->below));
 	sigset_t all, before;
@@ -336,7 +354,7 @@ static bool install_under_lock(struct installer *installer, int dir, const struc
 	sigprocmask(SIG_BLOCK, &all, &before);
 
 	bool locked = take_lock(installer, dir, lock);
-	bool done = locked && install_file(installer, dir, change);
+	bool done = locked && step(installer, dir, change);
 	int error = errno;
 
 	if (locked)
@@ -346,6 +364,18 @@ static bool install_under_lock(struct installer *installer, int dir, const struc
 	return done;
 }
 
+bool install_removal(struct installer *installer, struct change *change)
+{
+	auto_close int dir = change_parent(change, change->host_top);
+	bool locked = change->locked && !S_ISDIR(change->host.mode);
+
+	if (dir < 0 || !(locked ? under_lock(installer, dir, change, remove_entry)
+	                        : remove_entry(installer, dir, change)))
+		return false;
+	change->host = (struct side){ 0 };
+	return true;
+}
+
 bool install_held(struct installer *installer, const struct change *change)
 {
 	auto_close int dir = change_parent(change, change->host_top);
@@ -353,12 +383,13 @@ bool install_held(struct installer *installer, const struct change *change)
 	if (dir < 0)
 		return false;
 	if (S_ISDIR(change->held.mode))
-		return install_folder(dir, change);
+		return install_folder(installer, dir, change);
 	if (!free_draft_name(installer, dir, change))
 		return false;
 	/* The files that git locks, such as the index, are at the top of its directory. */
-	if (change->in_git && !strchr(path_below(change->git_dir, change->path), '/'))
-		return install_under_lock(installer, dir, change);
+	if (change->locked ||
+	    (change->in_git && !strchr(path_below(change->git_dir, change->path), '/')))
+		return under_lock(installer, dir, change, install_file);
 	return install_file(installer, dir, change);
 }
 

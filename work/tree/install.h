@@ -1,6 +1,6 @@
 /*
  * Carrying out one change on the host, each in one step as far as the kernel allows. What is
- * replaced or deleted goes to the quarantine, unless git has its content.
+ * replaced or deleted goes to the quarantine, unless git or a snapshot has its content.
  */
 #pragma once
 
@@ -17,6 +17,9 @@ struct installer {
 	int64_t created, applying; /* when the held tree was made, and when installing began */
 	char draft[40];            /* the name of a file between its creation and its renaming */
 	bool sync_each;            /* else the caller flushes the file systems */
+	/* For an undo: modes and times come exactly, and a snapshot already has what is replaced.
+	 */
+	bool restoring;
 	void *linked;             /* held files of several names that are in place, for tsearch() */
 	int64_t bytes;            /* copied so far */
 	void (*progress)(void *); /* called during a long copy */

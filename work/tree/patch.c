@@ -1,6 +1,7 @@
 /* Git's patch format, as in git-diff(1). Pure; distrusts names and contents. */
 #include "work/tree/patch.h"
 
+#include "base/escape.h"
 #include "git/index.h"
 #include "work/tree/myers.h"
 
@@ -199,6 +200,20 @@ void patch_format(struct buf *out, const char *name, const struct version *befor
 	else
 		buf_printf(out, "Binary files differ: %zu -> %zu bytes\n", before->content.len,
 		           after->content.len);
+}
+
+void patch_escape(struct buf *out, const struct buf *patch)
+{
+	for (const char *at = buf_str(patch), *end = at + patch->len; at < end;) {
+		const char *stop = at;
+
+		while (stop < end && *stop != '\n' && *stop != '\t')
+			stop++;
+		escape_text(out, at, (size_t)(stop - at));
+		if (stop < end)
+			buf_putc(out, *stop++);
+		at = stop;
+	}
 }
 
 struct patch_counts patch_count(const struct version *before, const struct version *after)

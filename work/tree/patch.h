@@ -22,4 +22,6 @@ mode_t patch_mode(mode_t mode);
  */
 void patch_format(struct buf *out, const char *name, const struct version *before,
                   const struct version *after, size_t hash_size);
+/* Append a patch with all but its newlines and tabs escaped. */
+void patch_escape(struct buf *out, const struct buf *patch);
 struct patch_counts patch_count(const struct version *before, const struct version *after);
