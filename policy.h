@@ -40,6 +40,7 @@ struct policy {
 	settings settings;                 /* every one applied, in order */
 	strings profiles;                  /* the names and files loaded */
 	const char *description, *command, *program;
+	const char *worktree_setup; /* run once in a new worktree; or NULL */
 	struct fs_policy fs;
 	struct env_policy env;
 	struct net_policy net;

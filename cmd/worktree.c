@@ -5,6 +5,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "cmd/cmd.h"
+#include "cmd/worktree/setup.h"
 #include "work/repository.h"
 
 static int list_worktrees(const struct repo *source)
@@ -45,6 +46,7 @@ static NORETURN void run_in(struct invocation *invocation, struct worktree *work
 	worktree_open(worktree, option_value(invocation, "from"));
 	invocation->request.workspace = worktree->path;
 	imply_profile(invocation);
+	make_ready(invocation, worktree);
 
 	const struct run_feature *const features[] = { worktree_feature(worktree), NULL };
 	run_exit(run_invocation(invocation, features)->status);
@@ -54,12 +56,13 @@ static int worktree_main(struct invocation *invocation)
 {
 	bool list = option_value(invocation, "list"), remove = option_value(invocation, "remove");
 	bool force = option_value(invocation, "force");
-	bool runs = *invocation->rest || option_value(invocation, "command") ||
+	bool setup = option_value(invocation, "setup"), skip = option_value(invocation, "no-setup");
+	bool runs = setup || skip || *invocation->rest || option_value(invocation, "command") ||
 	            option_value(invocation, "from");
 	struct policy here = { 0 };
 
 	if (invocation->operand_count != !list || (list && remove) || ((list || remove) && runs) ||
-	    (force && !remove))
+	    (force && !remove) || (setup && skip))
 		die_usage(invocation);
 	find_repository(&here, invocation->request.workspace);
 	if (list)
@@ -74,6 +77,8 @@ static int worktree_main(struct invocation *invocation)
 
 static const struct option_row options[] = {
 	{ "from", "REF", "start a new branch here, not at HEAD" },
+	{ "setup", NULL, "run [worktree] setup first, even if it has run before" },
+	{ "no-setup", NULL, "go without [worktree] setup, now and later" },
 	{ "list", NULL, "show each worktree's branch, commits ahead and state" },
 	{ "remove", NULL, "delete the worktree and its branch" },
 	{ "force", NULL, "with --remove: even with unmerged or uncommitted work" },

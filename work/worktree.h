@@ -39,6 +39,11 @@ bool worktree_report_strays(const struct repo *source, const strings *names);
 struct worktree worktree_find(const struct repo *source, const char *name);
 /* Create what is missing, and count as running in it until exit. `from` may be NULL. */
 void worktree_open(struct worktree *worktree, const char *from);
+/*
+ * Pick up what a killed run left, as a run does first. A run that this process forks cannot: it
+ * takes its parent for another run in the worktree, whose locks in git's directory must stay.
+ */
+void worktree_tidy(const struct worktree *worktree);
 /* The feature that turns a policy for the worktree's path into one for the agent. */
 const struct run_feature *worktree_feature(const struct worktree *worktree);
 struct worktree_status worktree_status(struct worktree *worktree);

@@ -1,4 +1,4 @@
-/* The table of sections, and the keys of [profile]. Pure. */
+/* The table of sections, and the keys of [profile] and [worktree]. Pure. */
 #include "policy/profile/keys.h"
 
 #include "policy.h"
@@ -61,6 +61,20 @@ const struct key profile_keys[] = {
 	{ 0 },
 };
 
+static bool set_worktree_setup(struct policy *policy, const struct setting *setting,
+                               UNUSED struct error *error)
+{
+	policy->worktree_setup = setting->value;
+	return true;
+}
+
+/* `setup` needs trust: it runs unasked, with the network and the secrets of the user's run. */
+static const struct key worktree_keys[] = {
+	{ "setup", NULL, "COMMAND", KEY_COMMAND, set_worktree_setup, NULL,
+	  "run this once, confined, in a new worktree" },
+	{ 0 },
+};
+
 const struct section sections[] = {
 	{ .name = "profile", .keys = profile_keys },
 	{ .name = "fs", .keys = fs_keys },
@@ -71,6 +85,7 @@ const struct section sections[] = {
 	{ .name = "limits", .keys = limit_keys },
 	{ .name = "sandbox", .keys = sandbox_keys },
 	{ .name = "shell", .keys = shell_keys },
+	{ .name = "worktree", .keys = worktree_keys },
 	{ .name = "assert", .keys = assert_keys },
 	{ .name = "agent", .keys = agent_keys, .named = true },
 	{ .name = "hint", .keys = hint_keys, .named = true },

@@ -4,6 +4,7 @@
 #include "base/dirs.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/spawn.h"
 #include "policy/fs/writable.h"
 #include "policy/profile/expand.h"
 #include "policy/profile/ini.h"
@@ -86,6 +87,45 @@ static const char *why_unreadable(int error)
 	return error == EINVAL ? "it is not a regular file" : strerror(error);
 }
 
+#define PIPED_MAX 16
+
+/* What was read from each pipe, in memory that forks share; NULL unless that was asked for. */
+static struct piped {
+	char path[32];
+	size_t len;
+	char text[PROFILE_SIZE_MAX];
+} * piped;
+
+void profile_remember_pipes(void)
+{
+	piped = shared_alloc(PIPED_MAX * sizeof(*piped));
+}
+
+static bool read_pipe(const char *path, struct buf *text)
+{
+	struct piped *slot = piped;
+
+	while (slot && slot < piped + PIPED_MAX && *slot->path && !streq(slot->path, path))
+		slot++;
+	errno = EMFILE;
+	if (slot && (slot == piped + PIPED_MAX || strlen(path) >= sizeof(slot->path)))
+		return false;
+	if (slot && *slot->path) {
+		buf_add(text, slot->text, slot->len);
+		return true;
+	}
+
+	auto_close int pipe = open(path, O_RDONLY | O_CLOEXEC);
+	if (pipe < 0 || !read_all(pipe, PROFILE_SIZE_MAX, text))
+		return false;
+	if (slot) {
+		memcpy(slot->path, path, strlen(path));
+		memcpy(slot->text, buf_str(text), text->len);
+		slot->len = text->len;
+	}
+	return true;
+}
+
 bool profile_open(const char *path, const char *workspace, struct profile *profile,
                   struct error *error)
 {
@@ -105,13 +145,10 @@ bool profile_open(const char *path, const char *workspace, struct profile *profi
 		                   "there",
 		                   path);
 
-	if (path_below("/dev/fd", path) || path_below("/proc/self/fd", path)) {
-		auto_close int pipe = open(path, O_RDONLY | O_CLOEXEC);
-
-		done = pipe >= 0 && read_all(pipe, PROFILE_SIZE_MAX, &text);
-	} else {
+	if (path_below("/dev/fd", path) || path_below("/proc/self/fd", path))
+		done = read_pipe(path, &text);
+	else
 		done = read_file(AT_FDCWD, file.real, PROFILE_SIZE_MAX, &text);
-	}
 	if (!done)
 		return origin_fail(error, NULL,
 		                   "%s: cannot read the profile: %s; mend or remove it", path,

@@ -39,3 +39,8 @@ bool profile_read(struct reading *reading, const struct profile *profile, struct
 /* The same for each name or file in the value of an `extends` or -p. */
 bool profile_read_each(struct reading *reading, const struct setting *list, const char *base,
                        struct error *error);
+/*
+ * A profile in a pipe, as from -p <(...), can be read only once. After this call, this process and
+ * its children, which must take turns, all get the text that the first of them reads.
+ */
+void profile_remember_pipes(void);

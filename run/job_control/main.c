@@ -209,3 +209,11 @@ const struct job_control *job_control_start(void)
 	prctl(PR_SET_NAME, "sbx-monitor");
 	return &job;
 }
+
+void job_control_forget(void)
+{
+	close(job.link);
+	close(job.to_init);
+	close(job.in_init);
+	job = (struct job_control){ 0 };
+}

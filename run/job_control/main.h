@@ -35,3 +35,5 @@ struct exit_record {
  * is called, the less memory there is to copy.
  */
 const struct job_control *job_control_start(void);
+/* In a child of the monitor, before the run starts: let it start a run of its own. */
+void job_control_forget(void);

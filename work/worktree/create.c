@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/remove.h"
 #include "work/worktree/internal.h"
+#include "work/worktree/ready.h"
 
 /* Other worktrees come and go meanwhile, and take names and empty folders with them. */
 #define ATTEMPTS 10
@@ -178,6 +179,7 @@ static void have_git_write_record(const struct worktree *worktree)
 static void create_record(struct worktree *worktree)
 {
 	worktree_require_unshared(worktree);
+	ready_set_pending(worktree, STEP_COPY | STEP_SETUP);
 	if (has_file(worktree->source.common_dir, "reftable"))
 		have_git_write_record(worktree);
 	else if (!complete_restored_record(worktree))
@@ -201,6 +203,7 @@ static void replace_folder(const struct worktree *worktree)
 	auto_free char *dot_git = xasprintf("%s/.git\n", worktree->path);
 
 	worktree_require_unlocked(worktree);
+	ready_set_pending(worktree, STEP_COPY | STEP_SETUP);
 	if (!put_file(worktree->git_dir, UNFINISHED, "\n") ||
 	    !put_file(worktree->git_dir, "gitdir", dot_git))
 		die_errno("cannot create the worktree '%s'", worktree->path);

@@ -62,10 +62,13 @@ enum lock {
 	LOCK_EXISTENCE, /* creating and removing it */
 	LOCK_RUNNING,   /* shared by the runs in it */
 	LOCK_SYNC,      /* carrying work between its two sides */
+	LOCK_READY,     /* copying ignored files into it, and its setup */
 };
 
 void worktree_lock(const struct worktree *worktree, enum lock lock);
 void worktree_unlock(const struct worktree *worktree, enum lock lock);
+/* Does another process hold the lock? */
+bool worktree_is_locked(const struct worktree *worktree, enum lock lock);
 /* Is another process running in it? */
 bool worktree_is_running(const struct worktree *worktree);
 /* In a child that has closed every descriptor. */

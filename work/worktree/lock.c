@@ -78,11 +78,16 @@ void worktree_unlock(const struct worktree *worktree, enum lock lock)
 	set_lock(worktree, lock, LOCK_UN);
 }
 
-bool worktree_is_running(const struct worktree *worktree)
+bool worktree_is_locked(const struct worktree *worktree, enum lock lock)
 {
 	pid_t holder;
 
-	return is_held(worktree, LOCK_RUNNING, LOCK_EX, &holder);
+	return is_held(worktree, lock, LOCK_EX, &holder);
+}
+
+bool worktree_is_running(const struct worktree *worktree)
+{
+	return worktree_is_locked(worktree, LOCK_RUNNING);
 }
 
 void worktree_forget_locks(void)

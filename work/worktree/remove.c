@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "work/quarantine.h"
 #include "work/worktree/internal.h"
+#include "work/worktree/ready.h"
 
 /* No worktree's name starts with "_". */
 #define REMOVED "refs/sbx/_removed/"
@@ -270,6 +271,9 @@ static void take_folder(const struct worktree *worktree, const char *tip, struct
 
 	auto_free char *now = worktree_branch_tip(worktree);
 	bool moved = !same_object(now, tip);
+	if (!moved)
+		include_delete_copies(worktree, aside);
+
 	bool failed = !moved && tip && !delete_stored_files(worktree, aside, tip);
 	if (!moved && !failed && !has_entries(aside, ".git")) {
 		drop_file(aside, ".git");
