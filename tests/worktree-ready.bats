@@ -26,7 +26,7 @@ sets_up() {
 	chmod 750 node_modules/pkg/cli private
 	touch -d 2020-01-01 node_modules/pkg/cli
 	ln -s ../pkg/cli node_modules/.bin/cli
-	touch {a,not,sub/b,$'odd\n name'}.local private/{key,unlisted} untracked
+	touch {a,not,sub/b}.local $'odd\n name.local' private/{key,unlisted} untracked
 	git init -q node_modules/clone
 	printf '\xef\xbb\xbfnode_modules/\r\n# note\r\n*.local\r\n!not.local\r\nuntracked\r\nfile\r\n/private/key' >.worktreeinclude
 	echo edited >file
