@@ -71,6 +71,7 @@ struct snapshot {
 	uint64_t added;        /* the bytes that it added to the store */
 	uint64_t unread;       /* how many entries are SNAPSHOT_UNREAD */
 	strings left_out;      /* the absolute paths of the first 1,000 SNAPSHOT_LEFT_OUT folders */
+	strings rebuildable, skip;    /* as they were given */
 	struct snapshot_folder roots; /* a root that did not exist is missing */
 };
 
@@ -108,6 +109,7 @@ struct snapshot_request {
 	 * file.
 	 */
 	strings rebuildable;
+	strings skip; /* real paths to pass over as SNAPSHOT_SPECIAL, beside sbx's state */
 	/*
 	 * Nor to a folder that this snapshot holds, since the index that told may be gone. An undo
 	 * gives its target. The default is the run's SNAPSHOT_BEFORE.
@@ -124,6 +126,8 @@ struct snapshot_request {
  */
 const struct snapshot *snapshot_take(struct snapshot_store *store,
                                      const struct snapshot_request *request);
+/* After EFBIG: the path of the file or folder, directly in a root, that had most bytes so far. */
+const char *snapshot_largest(const struct snapshot_store *store);
 
 /* Fill an empty `out`. NULL, or an entry that is not a stored folder, has no entries. */
 bool snapshot_read_folder(struct snapshot_store *store, const struct snapshot_entry *folder,
@@ -176,7 +180,7 @@ struct snapshot_limits {
 bool snapshot_prune(struct snapshot_store *store, struct snapshot_limits limits);
 /* The bytes that the store takes. */
 uint64_t snapshot_space(const struct snapshot_store *store);
-/* The store's folder, which may not exist yet. */
+/* The store's folder, which may not exist yet. Other files in it stay while a snapshot does. */
 const char *snapshot_path(const struct snapshot_store *store);
 /* The workspaces that have a store. The caller frees the list and each path. */
 strings snapshot_workspaces(void);

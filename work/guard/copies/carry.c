@@ -60,7 +60,7 @@ void complain(const struct pass *pass, struct node *node, const char *side)
 }
 
 /* A rename would take away the read-only mount on the copy's file. */
-static bool overwrite(struct file_at file, const struct snapshot *next)
+static bool overwrite(struct file_at file, const struct capture *next)
 {
 	auto_close int fd = open_beneath(file.dir, file.name, O_WRONLY | O_TRUNC | O_NONBLOCK, 0);
 
@@ -68,7 +68,7 @@ static bool overwrite(struct file_at file, const struct snapshot *next)
 }
 
 static bool put_in_copy(const struct pass *pass, const struct pair *pair,
-                        const struct snapshot *next)
+                        const struct capture *next)
 {
 	const struct slot *slot = pass->folder->slot;
 	struct node *node = pair->node;
@@ -87,7 +87,7 @@ static bool put_in_copy(const struct pass *pass, const struct pair *pair,
 	return true;
 }
 
-static bool has_lists(const struct policy *policy, const char *path, const struct snapshot *file)
+static bool has_lists(const struct policy *policy, const char *path, const struct capture *file)
 {
 	auto_buf struct buf lists = { 0 };
 
@@ -99,23 +99,23 @@ static void pull(const struct pass *pass, const struct pair *pair)
 {
 	const struct policy *policy = pass->guard->run->policy;
 	struct node *node = pair->node;
-	auto_snapshot struct snapshot next = { 0 };
-	auto_snapshot struct snapshot own = { 0 };
+	auto_capture struct capture next = { 0 };
+	auto_capture struct capture own = { 0 };
 
 	if (pair->treatment != TREAT_HIDE)
-		snapshot_take(pair->host, &next);
+		capture_take(pair->host, &next);
 	if (!same_version(&next.version, &node->host.version))
 		return;
 	if (!same_version(&node->copy.version, &node->base) && pair->treatment == TREAT_GUARD &&
 	    has_private_keys(policy, node->path))
-		snapshot_take(pair->copy, &own);
+		capture_take(pair->copy, &own);
 
 	bool merged = own.bytes.len && (!kind_of(&next.version) || S_ISREG(next.st.st_mode)) &&
 	              scan_add_private_lists(policy, node->path, &own.bytes, &next.bytes);
 	if (merged) {
 		next.st = kind_of(&next.version) ? next.st : own.st;
 		clock_gettime(CLOCK_REALTIME, &next.st.st_mtim);
-		snapshot_digest(&next);
+		capture_digest(&next);
 	}
 
 	/* If the host's file has lists and nothing was added, it has all the items already. */
@@ -147,11 +147,11 @@ static bool has_settled(const struct pass *pass, const struct pair *pair)
 }
 
 /* A file of its own with these very bytes, which nothing else can reach. */
-static int open_snapshot(const struct pass *pass, const struct snapshot *snapshot)
+static int open_capture(const struct pass *pass, const struct capture *capture)
 {
 	struct file_at draft = { .dir = pass->folder->slot->fd, .name = "draft" };
-	int flags = S_ISLNK(snapshot->st.st_mode) ? O_PATH | O_NOFOLLOW : O_RDONLY;
-	int fd = snapshot_write(snapshot, draft, false)
+	int flags = S_ISLNK(capture->st.st_mode) ? O_PATH | O_NOFOLLOW : O_RDONLY;
+	int fd = capture_write(capture, draft, false)
 	                 ? open_beneath(draft.dir, draft.name, flags, 0)
 	                 : -1;
 
@@ -162,11 +162,11 @@ static int open_snapshot(const struct pass *pass, const struct snapshot *snapsho
 /* A change is harmless only against a version that is itself vouched for. */
 static void add_host_to_baseline(const struct pass *pass, const struct pair *pair)
 {
-	auto_snapshot struct snapshot host = { 0 };
+	auto_capture struct capture host = { 0 };
 
-	snapshot_take(pair->host, &host);
+	capture_take(pair->host, &host);
 
-	auto_close int fd = sync_knows(pair->node, &host.version) ? open_snapshot(pass, &host) : -1;
+	auto_close int fd = sync_knows(pair->node, &host.version) ? open_capture(pass, &host) : -1;
 	if (fd >= 0)
 		baseline_add_open(pair->node->path, fd);
 }
@@ -187,8 +187,7 @@ static bool may_delete(const struct pass *pass, const struct pair *pair)
 	return vouch_for_deletion(&guard->vouch, node->path);
 }
 
-static bool is_vouched(const struct pass *pass, const struct pair *pair,
-                       const struct snapshot *next)
+static bool is_vouched(const struct pass *pass, const struct pair *pair, const struct capture *next)
 {
 	struct node *node = pair->node;
 
@@ -200,7 +199,7 @@ static bool is_vouched(const struct pass *pass, const struct pair *pair,
 		return false;
 	add_host_to_baseline(pass, pair);
 
-	auto_close int fd = open_snapshot(pass, next);
+	auto_close int fd = open_capture(pass, next);
 	bool vouched = fd >= 0 && vouch_for_content(&pass->guard->vouch, node->path, fd);
 	if (!vouched && fd >= 0)
 		node->refused = next->version;
@@ -208,14 +207,14 @@ static bool is_vouched(const struct pass *pass, const struct pair *pair,
 }
 
 static bool stays_private(const struct pass *pass, const struct pair *pair,
-                          const struct snapshot *next)
+                          const struct capture *next)
 {
 	const struct policy *policy = pass->guard->run->policy;
-	auto_snapshot struct snapshot host = { 0 };
+	auto_capture struct capture host = { 0 };
 
 	if (!S_ISREG(next->st.st_mode) || !has_private_keys(policy, pair->node->path))
 		return false;
-	snapshot_take(pair->host, &host);
+	capture_take(pair->host, &host);
 	return (!kind_of(&host.version) || S_ISREG(host.st.st_mode)) &&
 	       scan_settings_change(policy, pair->node->path, &host.bytes, &next->bytes) ==
 	               SETTINGS_PRIVATE;
@@ -226,7 +225,7 @@ static bool push(const struct pass *pass, const struct pair *pair)
 {
 	struct node *node = pair->node;
 	char kind = kind_of(&node->copy.version);
-	auto_snapshot struct snapshot next = { 0 };
+	auto_capture struct capture next = { 0 };
 
 	if (pass->stage == SYNC_PLANNING || pair->treatment >= TREAT_PROTECT || kind == IS_OTHER ||
 	    has_suffix(node->path, DRAFT_SUFFIX))
@@ -235,7 +234,7 @@ static bool push(const struct pass *pass, const struct pair *pair)
 	bool guarded = needs_vouching(pass, pair, kind);
 	if (guarded && kind != IS_FOLDER && !has_settled(pass, pair))
 		return false;
-	snapshot_take(pair->copy, &next);
+	capture_take(pair->copy, &next);
 	if (!same_version(&next.version, &node->copy.version))
 		return false;
 	if (guarded && !is_vouched(pass, pair, &next)) {

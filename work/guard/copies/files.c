@@ -8,48 +8,48 @@
 /* File times can be this coarse, so a younger file could change again and keep its stamp. */
 #define STAMP_TICK_SECONDS 2
 
-static bool read_content(struct file_at file, struct snapshot *snapshot)
+static bool read_content(struct file_at file, struct capture *capture)
 {
 	char target[PATH_MAX];
 
-	if (S_ISREG(snapshot->st.st_mode))
-		return snapshot->st.st_size <= CARRIED_SIZE_MAX &&
-		       read_file(file.dir, file.name, CARRIED_SIZE_MAX, &snapshot->bytes);
+	if (S_ISREG(capture->st.st_mode))
+		return capture->st.st_size <= CARRIED_SIZE_MAX &&
+		       read_file(file.dir, file.name, CARRIED_SIZE_MAX, &capture->bytes);
 
 	ssize_t len = readlinkat(file.dir, file.name, target, sizeof(target));
 	if (len > 0)
-		buf_add(&snapshot->bytes, target, (size_t)len);
+		buf_add(&capture->bytes, target, (size_t)len);
 	return len > 0;
 }
 
-void snapshot_digest(struct snapshot *snapshot)
+void capture_digest(struct capture *capture)
 {
-	mode_t mode = snapshot->st.st_mode;
+	mode_t mode = capture->st.st_mode;
 	int kind = mode & S_IXUSR ? IS_PROGRAM : IS_FILE;
 
-	snprintf(snapshot->version.text, sizeof(snapshot->version.text), "%c%s",
+	snprintf(capture->version.text, sizeof(capture->version.text), "%c%s",
 	         S_ISLNK(mode) ? IS_LINK : kind,
-	         digest_sha256(buf_str(&snapshot->bytes), snapshot->bytes.len).hex);
+	         digest_sha256(buf_str(&capture->bytes), capture->bytes.len).hex);
 }
 
-void snapshot_take(struct file_at file, struct snapshot *snapshot)
+void capture_take(struct file_at file, struct capture *capture)
 {
-	*snapshot = (struct snapshot){ 0 };
+	*capture = (struct capture){ 0 };
 	if (file.dir < 0)
 		return;
-	if (fstatat(file.dir, file.name, &snapshot->st, AT_SYMLINK_NOFOLLOW) < 0)
-		snapshot->version.text[0] = errno == ENOENT ? IS_ABSENT : IS_OTHER;
-	else if (S_ISDIR(snapshot->st.st_mode))
-		snapshot->version.text[0] = IS_FOLDER;
-	else if (read_content(file, snapshot))
-		snapshot_digest(snapshot);
+	if (fstatat(file.dir, file.name, &capture->st, AT_SYMLINK_NOFOLLOW) < 0)
+		capture->version.text[0] = errno == ENOENT ? IS_ABSENT : IS_OTHER;
+	else if (S_ISDIR(capture->st.st_mode))
+		capture->version.text[0] = IS_FOLDER;
+	else if (read_content(file, capture))
+		capture_digest(capture);
 	else
-		snapshot->version.text[0] = IS_OTHER;
+		capture->version.text[0] = IS_OTHER;
 }
 
-void snapshot_free(struct snapshot *snapshot)
+void capture_free(struct capture *capture)
 {
-	buf_free(&snapshot->bytes);
+	buf_free(&capture->bytes);
 }
 
 static struct stamp stamp_of(const struct stat *st)
@@ -59,14 +59,14 @@ static struct stamp stamp_of(const struct stat *st)
 
 void side_look(struct file_at file, struct sighting *seen)
 {
-	auto_snapshot struct snapshot now = { 0 };
+	auto_capture struct capture now = { 0 };
 	struct stat st;
 
 	if (seen->stamp.changed && file.dir >= 0 &&
 	    fstatat(file.dir, file.name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    st.st_ino == seen->stamp.inode && nanoseconds(st.st_ctim) == seen->stamp.changed)
 		return;
-	snapshot_take(file, &now);
+	capture_take(file, &now);
 	*seen = (struct sighting){ .version = now.version };
 	/* A write through a mapping moves no time, so a file that is open for one gets no stamp. */
 	if (has_content(&now.version) && now.st.st_ctime + STAMP_TICK_SECONDS < time(NULL) &&
@@ -75,19 +75,19 @@ void side_look(struct file_at file, struct sighting *seen)
 }
 
 /* The time goes along, since git compares it with the one in its index. */
-bool snapshot_write(const struct snapshot *snapshot, struct file_at to, bool durably)
+bool capture_write(const struct capture *capture, struct file_at to, bool durably)
 {
-	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, snapshot->st.st_mtim };
+	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, capture->st.st_mtim };
 
-	if (kind_of(&snapshot->version) == IS_LINK)
-		return symlinkat(buf_str(&snapshot->bytes), to.dir, to.name) == 0;
+	if (kind_of(&capture->version) == IS_LINK)
+		return symlinkat(buf_str(&capture->bytes), to.dir, to.name) == 0;
 
 	/* Only the owner's executable bit is part of a version, but root goes by any of the three.
 	 */
-	mode_t allowed = kind_of(&snapshot->version) == IS_PROGRAM ? ACCESSPERMS : DEFFILEMODE;
+	mode_t allowed = kind_of(&capture->version) == IS_PROGRAM ? ACCESSPERMS : DEFFILEMODE;
 	auto_close int fd = open_beneath(to.dir, to.name, O_WRONLY | O_CREAT | O_EXCL,
-	                                 (snapshot->st.st_mode & allowed) | S_IRUSR);
-	return fd >= 0 && write_all(fd, snapshot->bytes.data, snapshot->bytes.len) &&
+	                                 (capture->st.st_mode & allowed) | S_IRUSR);
+	return fd >= 0 && write_all(fd, capture->bytes.data, capture->bytes.len) &&
 	       futimens(fd, times) == 0 && (!durably || fsync(fd) == 0);
 }
 
@@ -135,7 +135,7 @@ static bool put_file(struct file_at file, const struct version *old, struct file
 	return exchange_version(file, old, draft);
 }
 
-bool side_replace(const char *path, const struct version *old, const struct snapshot *next,
+bool side_replace(const char *path, const struct version *old, const struct capture *next,
                   int drafts)
 {
 	char kind = kind_of(&next->version);
@@ -151,7 +151,7 @@ bool side_replace(const char *path, const struct version *old, const struct snap
 		return (kind_of(old) == IS_ABSENT || remove_version(file, old, draft)) &&
 		       (kind == IS_ABSENT || mkdirat(dir, file.name, 0777) == 0);
 
-	bool done = snapshot_write(next, draft, drafts < 0 && kind_of(old) != IS_ABSENT) &&
+	bool done = capture_write(next, draft, drafts < 0 && kind_of(old) != IS_ABSENT) &&
 	            put_file(file, old, draft);
 	int saved = errno;
 

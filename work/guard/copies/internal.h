@@ -53,7 +53,7 @@ struct sighting {
 };
 
 /* A file that has been read, so that it can no longer change. */
-struct snapshot {
+struct capture {
 	struct version version;
 	struct stat st;
 	struct buf bytes;
@@ -124,18 +124,18 @@ static inline bool has_content(const struct version *version)
 
 /* Bring `seen` up to date. The content is read only if the stamp has changed. */
 void side_look(struct file_at file, struct sighting *seen);
-void snapshot_take(struct file_at file, struct snapshot *snapshot);
+void capture_take(struct file_at file, struct capture *capture);
 /* Set the version, after `bytes` have been changed. */
-void snapshot_digest(struct snapshot *snapshot);
-void snapshot_free(struct snapshot *snapshot);
-#define auto_snapshot __attribute__((cleanup(snapshot_free)))
+void capture_digest(struct capture *capture);
+void capture_free(struct capture *capture);
+#define auto_capture __attribute__((cleanup(capture_free)))
 /* Make the file or symlink, which must not exist. */
-bool snapshot_write(const struct snapshot *snapshot, struct file_at to, bool durably);
+bool capture_write(const struct capture *capture, struct file_at to, bool durably);
 /*
  * Give `path` the content of `next`, if it still has the version `old`; otherwise ESTALE. A reader
  * sees one of the two whole. The draft is made in `drafts`, or if that is -1 beside the file.
  */
-bool side_replace(const char *path, const struct version *old, const struct snapshot *next,
+bool side_replace(const char *path, const struct version *old, const struct capture *next,
                   int drafts);
 
 /* slot.c */

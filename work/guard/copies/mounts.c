@@ -425,12 +425,12 @@ bool copies_take_over(const struct guard *guard, const char *path)
 	return copies_own(path);
 }
 
-static void snapshot_host(const char *path, struct snapshot *snapshot)
+static void capture_host(const char *path, struct capture *capture)
 {
 	auto_free char *parent = path_parent(path);
 	auto_close int dir = open_beneath(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
 
-	snapshot_take((struct file_at){ .dir = dir, .name = path_name(path) }, snapshot);
+	capture_take((struct file_at){ .dir = dir, .name = path_name(path) }, capture);
 }
 
 bool copies_judge(const struct guard *guard, const char *path)
@@ -445,13 +445,13 @@ bool copies_judge(const struct guard *guard, const char *path)
 bool copies_know(const struct guard *guard, const char *path)
 {
 	struct copied_folder *folder = owner_of(path);
-	auto_snapshot struct snapshot host = { 0 };
+	auto_capture struct capture host = { 0 };
 
 	if (!folder || !folder->root || !guard_rule_for(guard->run->policy, path))
 		return false;
 	if (!folder_is_exposed(guard, folder))
 		return true;
-	snapshot_host(path, &host);
+	capture_host(path, &host);
 	return host.st.st_nlink == 1 && sync_knows(slot_node(folder->slot, path), &host.version);
 }
 
@@ -459,11 +459,11 @@ bool copies_adopt(const struct guard *guard, const char *path)
 {
 	const struct policy *policy = guard->run->policy;
 	struct copied_folder *folder = owner_of(path);
-	auto_snapshot struct snapshot host = { 0 };
+	auto_capture struct capture host = { 0 };
 
 	if (!folder || !self.started || !has_private_keys(policy, path))
 		return false;
-	snapshot_host(path, &host);
+	capture_host(path, &host);
 	if (!S_ISREG(host.st.st_mode) ||
 	    scan_settings_change(policy, path, &(struct buf){ 0 }, &host.bytes) != SETTINGS_PRIVATE)
 		return false;
@@ -474,7 +474,7 @@ bool copies_adopt(const struct guard *guard, const char *path)
 
 	struct node *node = slot_node(folder->slot, path);
 	if (!same_version(&node->base, &host.version) ||
-	    !side_replace(path, &host.version, &(struct snapshot){ 0 }, -1))
+	    !side_replace(path, &host.version, &(struct capture){ 0 }, -1))
 		return false;
 	node->base = (struct version){ 0 };
 	node->kept = node->copy.version;
