@@ -32,4 +32,4 @@ void print_record(const json_t *record);
 void print_start(const struct receipt_reader *run);
 
 extern const struct command log_command, list_command, stop_command, clean_command, grant_command,
-	watch_command, learn_command, check_command;
+	watch_command, learn_command, check_command, undo_command;

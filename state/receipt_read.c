@@ -159,6 +159,18 @@ int receipt_reader_monitor(const struct receipt_reader *stored, pid_t *pid)
 	return process;
 }
 
+char *run_id_new(void)
+{
+	auto_free char *random = unique_name("", "");
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return xasprintf("%011llx%.5s",
+	                 (unsigned long long)now.tv_sec * 1000 +
+	                         (unsigned long long)now.tv_nsec / 1000000,
+	                 random + 1);
+}
+
 uint64_t run_age_ms(const char *id)
 {
 	/* An id is the time in milliseconds, then five digits of noise. */

@@ -51,6 +51,8 @@ struct freed {
 
 /* Delete receipts of ended runs: those past the two bounds, and those older than `age_ms`. */
 struct freed receipts_prune(uint64_t age_ms, bool dry_run);
+/* An id like a run's, for work that is none: the time in milliseconds, then five random digits. */
+char *run_id_new(void);
 /* How long ago a run began. */
 uint64_t run_age_ms(const char *id);
 

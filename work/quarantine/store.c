@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/remove.h"
 #include "state/lock.h"
+#include "state/receipt_read.h"
 #include "state/record.h"
 #include "work/quarantine/internal.h"
 
@@ -19,20 +20,10 @@ struct item_name item_name(unsigned long number, const char *suffix)
 	return name;
 }
 
-/* Like a run's id: the time in milliseconds, then five random digits. */
-static char *new_id(void)
-{
-	auto_free char *random = unique_name("", "");
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return xasprintf("%011llx%.5s", (unsigned long long)nanoseconds(now) / 1000000, random + 1);
-}
-
 const char *quarantine_label(struct quarantine *kept)
 {
 	if (!kept->id)
-		kept->id = new_id();
+		kept->id = run_id_new();
 	if (!kept->label)
 		kept->label = kept->reason ? xasprintf("%s-%s", kept->id, kept->reason)
 		                           : xstrdup(kept->id);

@@ -317,20 +317,19 @@ static bool install_file(struct installer *installer, int dir, const struct chan
 }
 
 /* A lock of the installer's holds the draft's name, so that one which a kill left can be told. */
-static void remove_own_lock(const struct installer *installer, int dir, const char *name)
+bool install_unlock(const struct installer *installer, int dir, const char *name)
 {
 	auto_buf struct buf text = { 0 };
 
-	if (read_file(dir, name, sizeof(installer->draft), &text) &&
-	    streq(buf_str(&text), installer->draft))
-		unlinkat(dir, name, 0);
+	return read_file(dir, name, sizeof(installer->draft), &text) &&
+	       streq(buf_str(&text), installer->draft) && unlinkat(dir, name, 0) == 0;
 }
 
 static bool take_lock(const struct installer *installer, int dir, const char *name)
 {
 	auto_close int fd = open_beneath(dir, installer->draft, O_WRONLY | O_CREAT | O_EXCL, 0644);
 
-	remove_own_lock(installer, dir, name);
+	install_unlock(installer, dir, name);
 	if (fd < 0 || !write_all(fd, installer->draft, strlen(installer->draft)))
 		return remove_own_draft(installer, dir);
 	for (int tries = 0; !rename_new(dir, installer->draft, dir, name); tries++) {
@@ -402,5 +401,5 @@ void install_recover(struct installer *installer, const char *path, bool is_git_
 	keep_draft(installer, dirfd(dir), path);
 	for (struct dirent *entry; is_git_dir && (entry = next_entry(dir));)
 		if (has_suffix(entry->d_name, ".lock"))
-			remove_own_lock(installer, dirfd(dir), entry->d_name);
+			install_unlock(installer, dirfd(dir), entry->d_name);
 }

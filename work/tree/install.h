@@ -36,5 +36,7 @@ struct installer installer_new(int64_t created, int64_t applying, struct quarant
  */
 bool install_removal(struct installer *installer, struct change *change);
 bool install_held(struct installer *installer, const struct change *change);
+/* Remove the lock `name` if a killed installer left it. */
+bool install_unlock(const struct installer *installer, int dir, const char *name);
 /* Clear away the draft and the locks that a killed installer left in the folder `path`. */
 void install_recover(struct installer *installer, const char *path, bool is_git_dir);

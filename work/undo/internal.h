@@ -5,14 +5,23 @@
  */
 #pragma once
 
+#include "work/quarantine.h"
 #include "work/snapshot.h"
 #include "work/tree/changes.h"
+#include "work/undo.h"
 
 enum undo_action {
 	UNDO_KEEP,     /* the present stays */
 	UNDO_RESTORE,  /* it becomes the target, or `bytes`; with neither, it is removed */
 	UNDO_CONFLICT, /* it changed after the run; --overwrite turns this into UNDO_RESTORE */
 	UNDO_WITHHOLD, /* the guard would hold the target's version, so the present stays */
+};
+
+enum undo_tree {
+	TREE_TARGET,
+	TREE_LEFT,
+	TREE_PRESENT,
+	TREES
 };
 
 /* One path. Each entry is NULL where its tree has nothing. */
@@ -33,12 +42,15 @@ struct undo_step {
 	int order;               /* lower ones are carried out first; 0 for the work tree */
 	bool minor;              /* a cache: a run that changed only these changed nothing */
 
+	bool in_way;  /* the target has a file at or above it, so it cannot stay */
 	bool doubted; /* it also changed while no run was recorded */
 	bool unseen;  /* the present is in no snapshot, so it goes to the quarantine whole */
 	bool touched; /* a folder in which the undo adds or removes a name */
 	bool done;
 	/* Of each tree, the first name of the same file, if that is another; else NULL. */
-	struct undo_step *first_name[3];
+	struct undo_step *first_name[TREES];
+	struct undo_step
+		*placed; /* of a first name: a name of the target's file that is in place */
 };
 
 struct undo_plan {
@@ -54,6 +66,7 @@ struct undo_plan {
 	 */
 	VEC(struct undo_step *) steps;
 	struct strmap by_path;
+	VEC(struct snapshot_folder) folders; /* which hold the steps' entries */
 };
 
 /* NULL if the plan has no step for the path. */
@@ -62,6 +75,74 @@ struct undo_step *undo_find(const struct undo_plan *plan, const char *path);
 struct undo_step *undo_add(struct undo_plan *plan, const char *path);
 /* The same type and permissions and, unless they are folders, the same content? */
 bool undo_same(const struct snapshot_entry *a, const struct snapshot_entry *b);
+
+/* plan.c. Fill in the steps, from the plan's snapshots. Dies if they cannot be read. */
+void undo_compare(struct undo_plan *plan);
+void undo_plan_free(struct undo_plan *plan);
+
+/* judge.c. Give each step its action. */
+void undo_judge(struct undo_plan *plan);
+/* What the step puts in place, or NULL if that is nothing. */
+const struct snapshot_entry *undo_wanted(const struct undo_step *step);
+/* Would the undo change the path, with --overwrite if need be? */
+bool undo_changes(const struct undo_step *step);
+/* Does the present hold the target's version, with its time? */
+bool undo_is_in_place(const struct undo_step *step);
+
+/* guarded.c. Withhold what the guard had not judged when the target was taken. */
+void undo_withhold(struct undo_plan *plan);
+/* Did any run of the plan hide the path, or would a run now? */
+bool undo_is_hidden(const struct undo_plan *plan, const char *path);
+
+/* history.c. The snapshots of one run, or of one undo. */
+struct undo_run {
+	const char *id;
+	const struct snapshot *first, *last;
+};
+
+typedef VEC(struct undo_run) undo_runs;
+
+/* The oldest first, by their last snapshots. */
+undo_runs undo_list_runs(const struct snapshot_store *store);
+/* An undo that was refused or cut short, and so has no end. */
+bool undo_is_attempt(const struct undo_run *run);
+/* What the run left. Without a snapshot from its end, that is the next one, or else NULL. */
+const struct snapshot *undo_left_by(const struct snapshot_store *store, const struct undo_run *run);
+/* The latest snapshot, up to `target`, that holds nothing unjudged by the guard; or NULL. */
+const struct snapshot *undo_last_judged(const undo_runs *runs, const struct snapshot *target);
+/* Was a run going for all the time between the two? */
+bool undo_is_within_run(const undo_runs *runs, const struct snapshot *a, const struct snapshot *b);
+
+/* pending.c. An undo that has begun to change files. */
+struct undo_pending {
+	const char *id, *run; /* its own, and that of the run that it undoes */
+	uint32_t target, left;
+	strings paths;
+};
+
+/* Keep other undos out of the workspace until exit. Dies if one is at work. */
+void undo_lock(const char *workspace);
+/* False if there is none. Dies if the record is damaged. */
+bool undo_pending_read(const char *workspace, struct undo_pending *pending);
+/* These die on failure. */
+void undo_pending_write(const char *workspace, const struct undo_pending *pending);
+void undo_pending_remove(const char *workspace);
+
+/* install.c. Clear away the drafts and locks of the undo `id`. False if there were none. */
+bool undo_recover(const struct undo_plan *plan, const char *id);
+/* Carry out the plan. What no snapshot holds goes to `kept`. Dies on failure. */
+void undo_install(struct undo_plan *plan, const char *id, struct quarantine *kept);
+
+/* report.c. From the workspace if it is in there, else absolute. */
+const char *undo_name(const struct undo_plan *plan, const char *path);
+/* Name the conflicts, and return their number. */
+size_t undo_tell_conflicts(const struct undo_plan *plan);
+/* "2 restored, 1 removed", or NULL if the plan changes nothing. The caller frees it. */
+char *undo_totals(const struct undo_plan *plan);
+/* Name what stays as it is. False if some of it was withheld. */
+bool undo_tell_rest(const struct undo_plan *plan);
+/* Print the plan as a patch. False if some of it could not be shown. */
+bool undo_print_diff(const struct undo_plan *plan);
 
 /*
  * git.c: all that is particular to git directories. These die on failure.
