@@ -1,6 +1,6 @@
 /*
- * sbx clean: drop old receipts, orphaned caches, and what the quarantine holds twice. It never
- * touches reviews, worktrees or trust, and in states only what a profile calls expendable.
+ * sbx clean: drop old receipts and snapshots, orphaned caches, and what the quarantine holds twice.
+ * It never touches reviews, worktrees or trust, and in states only what a profile calls expendable.
  */
 #include "work/clean.h"
 
@@ -22,6 +22,7 @@ static int clean_main(struct invocation *invocation)
 		.age_ms = duration_option(invocation, "older-than", KEEP_MS),
 		.dry_run = option_value(invocation, "dry-run"),
 		.discard = option_value(invocation, "discard-quarantine"),
+		.discard_snapshots = option_value(invocation, "discard-snapshots"),
 	};
 	const char *verb = how.dry_run ? "Would remove" : "Removed";
 	const char *age = option_value(invocation, "older-than");
@@ -29,6 +30,7 @@ static int clean_main(struct invocation *invocation)
 	struct freed receipts = receipts_prune(how.age_ms, how.dry_run);
 	struct freed items = clean_quarantine(&how, &left);
 	struct freed caches = clean_caches(&how);
+	struct freed snapshots = clean_snapshots(&how);
 
 	clean_states(&how, &caches);
 	if (!how.dry_run)
@@ -36,6 +38,10 @@ static int clean_main(struct invocation *invocation)
 	print_line("%s %zu receipt%s and %zu cache%s: %s.", verb, receipts.count,
 	           plural(receipts.count), caches.count, plural(caches.count),
 	           size_text(receipts.bytes + caches.bytes).text);
+	if (snapshots.count)
+		print_line("%s %zu snapshot%s: %s%s.", verb, snapshots.count,
+		           plural(snapshots.count), how.dry_run ? "about " : "",
+		           size_text(snapshots.bytes).text);
 	if (items.count)
 		print_line("%s %zu item%s from quarantine: %s.", verb, items.count,
 		           plural(items.count), size_text(items.bytes).text);
@@ -51,6 +57,7 @@ static int clean_main(struct invocation *invocation)
 static const struct option_row options[] = {
 	{ "older-than", "DURATION", "the age from which things are old; by default 30d" },
 	{ "discard-quarantine", NULL, "also delete what is old in quarantine, for good" },
+	{ "discard-snapshots", NULL, "also delete old snapshots that may be the only copy" },
 	{ "dry-run", NULL, "only say what would go", 'n' },
 	{ 0 },
 };
@@ -58,7 +65,7 @@ static const struct option_row options[] = {
 const struct command clean_command = {
 	.name = "clean",
 	.main = clean_main,
-	.usage = "[--older-than DURATION] [--discard-quarantine] [--dry-run]",
-	.help = "drop old receipts, and the caches of workspaces that are gone",
+	.usage = "[--older-than DURATION] [--discard-quarantine] [--discard-snapshots] [--dry-run]",
+	.help = "drop old receipts and snapshots, and what belongs to workspaces that are gone",
 	.options = options,
 };

@@ -3,8 +3,10 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/json.h"
+#include "base/text/units.h"
 #include "cmd/cmd.h"
 #include "net/monitor/provider.h"
+#include "policy/fs/snapshots.h"
 #include "policy/profile/habits.h"
 #include "run/backend.h"
 #include "run/features.h"
@@ -174,6 +176,43 @@ static void print_providers(const json_t *hosts)
 	}
 }
 
+static json_t *report_snapshots(const struct policy *policy)
+{
+	struct snapshot_policy wanted = snapshot_policy_of(policy);
+	struct snapshot_scope scope = snapshot_scope_of(policy);
+	auto_free char *from = origin_text(&wanted.from);
+	bool on = wanted.mode != SNAPSHOTS_NO;
+
+	return json_pack("{s:b, s:b, s:o, s:o, s:o, s:o, s:I, s:I, s:o, s:o}", "taken",
+	                 on && !scope.needless, "required", wanted.mode == SNAPSHOTS_YES, "from",
+	                 json_text(from), "why_not", json_text(on ? scope.needless : NULL),
+	                 "workspace", json_text(scope.workspace), "roots",
+	                 json_strings(&scope.roots), "size", (json_int_t)wanted.size_max,
+	                 "interval_ms", (json_int_t)wanted.interval_ms, "rebuildable",
+	                 json_strings(&wanted.rebuildable), "skip", json_strings(&wanted.skip));
+}
+
+static void print_snapshots(const json_t *report)
+{
+	const json_t *roots = json_object_get(report, "roots");
+
+	if (*text_of(report, "why_not")) {
+		print_line("Snapshots:  none, since %s", text_of(report, "why_not"));
+		return;
+	}
+	if (!json_is_true(json_object_get(report, "taken"))) {
+		print_line("Snapshots:  none (%s); --snapshot takes them", text_of(report, "from"));
+		return;
+	}
+	print_line("Snapshots:  of %s, up to %s; past that, %s (%s)", text_of(report, "workspace"),
+	           size_text((uint64_t)json_integer_value(json_object_get(report, "size"))).text,
+	           json_is_true(json_object_get(report, "required")) ? "the command does not start"
+	                                                             : "the run goes on without",
+	           text_of(report, "from"));
+	for (size_t i = 0; i < json_array_size(roots); i++)
+		print_line("            with %s", json_string_value(json_array_get(roots, i)));
+}
+
 static void print_list(const char *heading, const strings *list)
 {
 	if (list->len)
@@ -197,6 +236,7 @@ static int explain_main(struct invocation *invocation)
 	json_t *report = policy_report(policy);
 	json_object_set_new(report, "providers", report_providers(&run->net));
 	json_object_set_new(report, "limits", report_limits(policy));
+	json_object_set_new(report, "snapshots", report_snapshots(policy));
 	json_object_set_new(report, "unprotected", json_strings(&lost));
 	json_object_set_new(report, "gaps", json_strings(&gaps));
 	if (option_value(invocation, "json")) {
@@ -208,6 +248,7 @@ static int explain_main(struct invocation *invocation)
 		print_line("Repository: %s", policy->repo.common_dir);
 	vec_each(profile, &policy->profiles)
 		print_line("Profile:    %s", *profile);
+	print_snapshots(json_object_get(report, "snapshots"));
 	print_paths(json_object_get(report, "paths"));
 	print_lost_overlays(json_object_get(report, "without_overlay"));
 	print_settings(json_object_get(report, "settings"));

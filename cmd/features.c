@@ -5,6 +5,7 @@
 #include "run/features/network.h"
 #include "run/features/programs.h"
 #include "run/features/seed.h"
+#include "work/autosave/feature.h"
 #include "work/guard.h"
 #include "work/guard/vouch/provenance.h"
 #include "work/review.h"
@@ -21,6 +22,8 @@ static const struct {
 	{ .feature = &receipts_feature },
 	/* Early, so that the line for resuming is the last that the user sees. */
 	{ .feature = &agent_history_feature, .unless = INHERITS_FILES },
+	/* Before all that changes the workspace in its `finish`, so that the snapshot has that. */
+	{ .feature = &snapshots_feature },
 	/* Before the guard, which still looks at the copy in its own `finish`. */
 	{ .feature = &setup_copy_feature },
 	{ .feature = &limits_feature },
@@ -50,6 +53,8 @@ static const struct {
 	{ .feature = &agent_tell_feature, .unless = INHERITS_FILES },
 	{ .feature = &agent_log_feature, .unless = INHERITS_FILES },
 	{ .feature = &export_feature },
+	/* Last, so that a run which another feature refuses takes none. */
+	{ .feature = &first_snapshot_feature },
 };
 
 const struct run_feature *const *choose_features(const struct policy *policy,

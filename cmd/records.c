@@ -50,6 +50,12 @@ char *record_subject(const json_t *record)
 		                 receipt_text(record, "rule"));
 	if (is_event(record, "held"))
 		return xstrdup(receipt_text(record, "rule"));
+	if (is_event(record, "snapshot") && receipt_number(record, "number"))
+		return xasprintf("%llu, %s the run",
+		                 (unsigned long long)receipt_number(record, "number"),
+		                 receipt_text(record, "action"));
+	if (is_event(record, "snapshot"))
+		return xasprintf("the snapshot %s the run", receipt_text(record, "action"));
 	if (!*host)
 		return xasprintf("%s %s", receipt_text(record, "action"),
 		                 receipt_text(record, "path"));
@@ -105,6 +111,14 @@ char *record_detail(const json_t *record)
 	}
 	if (receipt_number(record, "count") > 1)
 		add_part(&text, "%llu times", (unsigned long long)receipt_number(record, "count"));
+	if (is_event(record, "snapshot") && receipt_number(record, "number"))
+		add_part(&text, "%llu files, %s, %s more in the store",
+		         (unsigned long long)receipt_number(record, "files"),
+		         size_text(receipt_number(record, "bytes")).text,
+		         size_text(receipt_number(record, "added")).text);
+	if (receipt_number(record, "unread"))
+		add_part(&text, "%llu could not be read",
+		         (unsigned long long)receipt_number(record, "unread"));
 	if (receipt_number(record, "status"))
 		add_part(&text, "status %d", (int)receipt_number(record, "status"));
 	if (receipt_number(record, "sent") || receipt_number(record, "received"))

@@ -6,7 +6,8 @@
 struct cleaning {
 	uint64_t age_ms; /* from which a quarantine is old */
 	bool dry_run;
-	bool discard; /* the user gives up what is in old quarantines */
+	bool discard;           /* the user gives up what is in old quarantines */
+	bool discard_snapshots; /* and the old snapshots that may be a workspace's only copy */
 };
 
 /* The caches of workspaces that are gone. A cache of a live run stays. */
@@ -18,3 +19,8 @@ void clean_states(const struct cleaning *how, struct freed *freed);
  * old items are counted in `*left`, unless they are discarded.
  */
 struct freed clean_quarantine(const struct cleaning *how, size_t *left);
+/*
+ * Old snapshots, and all those of workspaces that are gone. It also prints the space that the
+ * others take.
+ */
+struct freed clean_snapshots(const struct cleaning *how);

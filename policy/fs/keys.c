@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "base/text/base64.h"
 #include "policy.h"
+#include "policy/fs/snapshots.h"
 
 static const char *const workspace_modes[] = { "write", "review", "read", "none", NULL };
 
@@ -411,6 +412,31 @@ const struct key fs_keys[] = {
 	{ "history", "history", "yes|no", 0, agent_set_import, NULL,
 	  "copy this project's conversations from outside into the agent's state",
 	  .flag_value = "yes" },
+	{ "snapshot", "snapshot", "yes|no|auto", 0, snapshot_check_mode, snapshot_mode_tightens,
+	  "keep the workspace as it was, for 'sbx undo'", .flag_value = "yes" },
+	{ .name = "snapshot-size",
+	  .argument = "SIZE",
+	  .apply = snapshot_check_size,
+	  .help = "the most that a snapshot may hold" },
+	{ .name = "snapshot-interval",
+	  .argument = "DURATION",
+	  .apply = snapshot_check_interval,
+	  .help = "the least time between snapshots while the command runs" },
+	{ .name = "rebuildable",
+	  .argument = "FOLDER",
+	  .traits = KEY_LIST | KEY_COMMAS,
+	  .apply = snapshot_check_folder,
+	  .help = "a folder that snapshots leave out" },
+	{ .name = "snapshot-skip",
+	  .argument = "PATH",
+	  .traits = KEY_LIST | KEY_PATH,
+	  .apply = snapshot_check_skip,
+	  .help = "a file or folder that snapshots leave out, even if git tracks it" },
+	{ .name = "snapshot-keep",
+	  .argument = "FOLDER",
+	  .traits = KEY_LIST | KEY_COMMAS,
+	  .apply = snapshot_check_folder,
+	  .help = "take back a rebuildable line" },
 	{ "mkdir", NULL, "PATH", PATHS, add_yielding, NULL,
 	  "an empty folder for the run, where the host's is not shown", PATH_PRIVATE },
 	{ "scratch", NULL, "~/GLOB", KEY_LIST | KEY_COMMAS, add_scratch, NULL,
