@@ -118,15 +118,27 @@ sets_up() {
 	agent b 'test -e .envrc; ! test -e a.local'
 }
 
+@test "an ignored .sbx.ini that is listed applies in the worktree" {
+	ignore .sbx.ini
+	printf '[fs]\nhide = file\n' >.sbx.ini
+	run -0 sbx worktree a cat file
+	says 'does not apply there'
+	lists .sbx.ini
+	run -1 sbx worktree b cat file
+	says 'Permission denied'
+	never_says 'does not apply there'
+}
+
 @test "scripts that name the checkout are reported" {
-	ignore .venv
-	mkdir -p .venv/bin
-	printf '#!%s/.venv/bin/python\n' "$WORK" >.venv/bin/pip
-	printf '#!/bin/sh\n' >.venv/bin/other
-	chmod +x .venv/bin/*
-	lists .venv
-	run -0 agent a :
-	says "'.venv/bin/pip'; make those with [worktree] setup"
+	# As a folder, .env is a virtual environment, and is not hidden.
+	ignore .env
+	mkdir -p .env/bin
+	printf '#!%s/.env/bin/python\n' "$WORK" >.env/bin/pip
+	printf '#!/bin/sh\n' >.env/bin/other
+	chmod +x .env/bin/*
+	lists .env
+	run -0 agent a .env/bin/other
+	says "'.env/bin/pip'; make those with [worktree] setup"
 }
 
 @test "a copy that is too large or cut short starts no command, and the next run finishes it" {

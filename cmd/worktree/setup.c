@@ -208,6 +208,7 @@ void make_ready(const struct invocation *invocation, const struct worktree *work
 	unsigned steps = ready_pending(worktree, again || skip);
 	if (steps & STEP_COPY) {
 		copy_included(invocation, worktree);
+		include_report_profile(worktree);
 		ready_set_pending(worktree, steps & ~(unsigned)STEP_COPY);
 	}
 

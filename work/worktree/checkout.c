@@ -312,12 +312,6 @@ static void report(const struct checkout *checkout)
 		    "'%s', whose filter is '%s'; convert such files in the worktree yourself",
 		    checkout->unfiltered, checkout->unfiltered == 1 ? " is" : "s are",
 		    checkout->unfiltered == 1 ? "it" : "them", checkout->example, checkout->filter);
-	if (has_file(worktree->source.top, PROJECT_PROFILE) &&
-	    !has_file(worktree->path, PROJECT_PROFILE))
-		note("this checkout's " PROJECT_PROFILE
-		     " is not on %s, so it does not apply there; "
-		     "commit it, or name it with -p",
-		     worktree_branch_name(worktree));
 }
 
 void worktree_check_out(const struct worktree *worktree)

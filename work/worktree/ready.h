@@ -35,5 +35,7 @@ char *include_checkout(const struct worktree *worktree);
  * as its workspace: what it hides is left out. Dies on failure, and can then be called again.
  */
 void include_copy(const struct worktree *worktree, const struct policy *policy);
+/* Say so if the checkout's own profile has come neither with the branch nor as a copy. */
+void include_report_profile(const struct worktree *worktree);
 /* Delete each copy in `folder`, the worktree's, whose content the checkout still has. */
 void include_delete_copies(const struct worktree *worktree, const char *folder);

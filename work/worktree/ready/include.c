@@ -354,6 +354,16 @@ void include_copy(const struct worktree *worktree, const struct policy *policy)
 	free(copy.files.at);
 }
 
+void include_report_profile(const struct worktree *worktree)
+{
+	if (has_file(worktree->source.top, PROJECT_PROFILE) &&
+	    !has_file(worktree->path, PROJECT_PROFILE))
+		note("this checkout's " PROJECT_PROFILE
+		     " is not on %s, so it does not apply there; "
+		     "commit it, or name it with -p",
+		     worktree_branch_name(worktree));
+}
+
 void include_delete_copies(const struct worktree *worktree, const char *folder)
 {
 	auto_free char *path = path_join(worktree->state, RECORD);
