@@ -39,7 +39,6 @@ static const char *const fixed_settings[][2] = {
 
 static const char *const fixed_variables[] = {
 	("PATH=" SYSTEM_PATH),  "LC_ALL=C",
-	"GIT_ALLOW_PROTOCOL=", /* a partial clone would fetch, through ssh or a helper */
 	"GIT_NO_LAZY_FETCH=1",  "GIT_NO_REPLACE_OBJECTS=1",
 	"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
 	"GIT_EDITOR=:",
@@ -147,6 +146,8 @@ static char **environment(const struct git *git, const struct buf *programs)
 		if (value && value[0] == '/')
 			vec_push(&env, xasprintf("%s=%s", passed_variables[i], value));
 	}
+	/* A partial clone would fetch, through ssh or a helper. */
+	vec_push(&env, xasprintf("GIT_ALLOW_PROTOCOL=%s", git->protocols ? git->protocols : ""));
 	/* Named outright, so that git never looks for a repository. */
 	vec_push(&env, xasprintf("GIT_DIR=%s", git->git_dir ? git->git_dir : "/dev/null"));
 	if (git->work_tree)

@@ -1,6 +1,6 @@
 /*
  * sbx's own git, run on the host. It comes from the system's folders, gets a fresh environment,
- * and runs no hook, filter, monitor, driver or transport, whatever any config says.
+ * and runs no hook, filter, monitor, driver or unasked transport, whatever any config says.
  *
  * Two things are left to the caller. Name only a git directory whose config no sandbox can write.
  * And keep git out of nested repositories, whose config a sandbox may have written: give `status`
@@ -26,6 +26,7 @@ struct git {
 	const char *work_tree;   /* absolute; only for a command that reads or writes its files */
 	const char *index;       /* absolute; an index file other than the git directory's own */
 	const char *objects;     /* absolute; likewise, another object store */
+	const char *protocols;   /* the transports that it may use, as in GIT_ALLOW_PROTOCOL */
 	const char *const *env;  /* more NAME=VALUE, from WORDS() */
 	const struct buf *input; /* standard input, which is otherwise empty */
 	int input_fd, output_fd; /* if not 0, these stand for `input` and for `output` */

@@ -483,14 +483,11 @@ load worktree
 	says 'is a repository that may hold work of its own'
 }
 
-@test "a new worktree names the sparse checkout and the hook that it goes without" {
-	git sparse-checkout set none && git sparse-checkout disable
+@test "a new worktree names the hook that it goes without" {
 	run -0 sbx worktree plain -- true
-	[[ $output != *sparse* && $output != *post-checkout* ]]
-	git sparse-checkout set none
+	[[ $output != *post-checkout* ]]
 	install /bin/true .git/hooks/post-checkout
 	run -0 sbx worktree a -- true
-	says 'this checkout is sparse'
 	says 'the post-checkout hook has not run'
 	git config core.hooksPath elsewhere
 	run -0 sbx worktree b -- true

@@ -29,7 +29,19 @@ struct worktree_status {
 		FILES_UNKNOWN
 	} files;
 	bool running;
+	char *inside; /* the branch that git inside is on; NULL if it is on none, or has never run
+	               */
 };
+
+/* A branch that was made or moved inside, beside the worktree's own. */
+struct side_branch {
+	char *name;
+	char *ref;      /* where the repository holds it, verified, or will */
+	bool delivered; /* `ref` is up to date */
+	char *command;  /* makes it a branch of the repository; NULL if it is one already */
+};
+
+typedef VEC(struct side_branch) side_branches;
 
 /* The names of the worktrees that exist, sorted. */
 strings worktree_names(const struct repo *source);
@@ -47,5 +59,7 @@ void worktree_tidy(const struct worktree *worktree);
 /* The feature that turns a policy for the worktree's path into one for the agent. */
 const struct run_feature *worktree_feature(const struct worktree *worktree);
 struct worktree_status worktree_status(struct worktree *worktree);
+/* Call after worktree_status(). `sbx` is how a command for this repository starts. */
+side_branches worktree_side_branches(const struct worktree *worktree, const char *sbx);
 /* Dies, with nothing removed, if work would be lost and `force` is not set. */
 void worktree_remove(struct worktree *worktree, bool force);

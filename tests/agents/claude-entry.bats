@@ -53,6 +53,27 @@ type_line() {
 	run -1 grep -r '"again"' ~/.claude/projects
 }
 
+@test "claude works in a worktree of sbx's, with options on either side and a line that resumes it" {
+	export CLAUDE_CODE_OAUTH_TOKEN=$KEY
+	mkdir .claude
+	echo '{"permissions": {"allow": ["Bash(sh task.sh)"]}}' >.claude/settings.json
+	git add . && git commit -q -m task
+	type_line 'sbx worktree -p node fix --from HEAD --name soup claude --verbose'
+	shows 'Yes, I trust this folder'
+	eventually press_for '❯ Yes, I trust this folder' Down
+	press Enter
+	enter 'shift+tab to cycle' 'go parsnips'
+	enter MOCK-DONE /exit
+	shows 'ended: 0'
+	[[ $(git log -1 --format=%s sbx/fix) == 'edit by the agent' && $(git log -1 --format=%s) == task ]]
+
+	run -0 grep '^sbx: resume' "$OUTSIDE/screen"
+	says 'with: sbx worktree -p node fix --name soup claude --resume '
+	truncate -s 0 "$NET/prompts.log"
+	run -0 eval "${output#*with: } -p again </dev/null"
+	heard prompts parsnips
+}
+
 @test "claude makes a worktree beside one of sbx's, and says why it has no background" {
 	export ANTHROPIC_API_KEY=$KEY
 	local id=11111111-2222-4333-8444-555555555555

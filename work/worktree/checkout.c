@@ -10,7 +10,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "work/hook.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 #define DRAFT_INDEX "sbx-index" /* in the record */
 
@@ -176,7 +176,7 @@ static void apply_filters(struct checkout *checkout)
 
 		if (!entry)
 			break;
-		if (S_ISREG(entry->stamp.mode)) {
+		if (S_ISREG(entry->stamp.mode) && !(entry->flags & SKIP_WORKTREE)) {
 			buf_add(&paths, entry->path, strlen(entry->path) + 1);
 			vec_push(&offsets, offset);
 		}
@@ -279,14 +279,6 @@ static bool has_post_checkout_hook(const struct repo *source)
 /* What `git worktree add` would have done otherwise. */
 static void report_differences(const struct repo *source)
 {
-	auto_free char *sparse =
-		has_file(source->git_dir, "info/sparse-checkout")
-			? git_text(&(struct git){ .git_dir = source->git_dir },
-	                           WORDS("config", "--type=bool", "core.sparseCheckout"))
-			: NULL;
-
-	if (sparse && streq(sparse, "true"))
-		note("this checkout is sparse, but a new worktree gets every file");
 	if (has_post_checkout_hook(source))
 		note("the post-checkout hook has not run, because sbx runs no hook outside");
 }
@@ -314,6 +306,37 @@ static void report(const struct checkout *checkout)
 		    checkout->unfiltered == 1 ? "it" : "them", checkout->example, checkout->filter);
 }
 
+static bool try_draft(const struct checkout *checkout, const char *tree)
+{
+	auto_close int draft =
+		drop_tree(checkout->draft) ? mkdirs_beneath(AT_FDCWD, checkout->draft, 0777) : -1;
+
+	if (draft < 0)
+		fail(checkout, strerror(errno));
+	drop_file(checkout->worktree->git_dir, DRAFT_INDEX);
+	drop_file(checkout->worktree->git_dir, DRAFT_INDEX ".lock");
+	return git_run(&checkout->git, WORDS("read-tree", "--reset", "-u", tree), NULL) == 0;
+}
+
+/* Tried first, so that a partial clone that has the files needs no network. */
+static void write_draft(const struct checkout *checkout, const char *tree)
+{
+	const struct worktree *worktree = checkout->worktree;
+
+	if (try_draft(checkout, tree))
+		return;
+
+	auto_free char *reason = xstrdup(git_error());
+	/* The user may be told to run a command on it, in a checkout with another HEAD. */
+	auto_free char *named = git_text(&checkout->git, WORDS("rev-parse", "--verify", tree));
+
+	drop_tree(checkout->draft);
+	if (!named || !promisor_fetch(worktree, named))
+		fail(checkout, reason);
+	if (!try_draft(checkout, tree))
+		fail(checkout, git_error());
+}
+
 void worktree_check_out(const struct worktree *worktree)
 {
 	auto_free char *draft = path_beside(worktree->path, "new");
@@ -329,15 +352,16 @@ void worktree_check_out(const struct worktree *worktree)
 		         .writes_drafts = true },
 	};
 	auto_free char *tree = choose_tree(&checkout);
-	auto_close int from = drop_tree(draft) ? mkdirs_beneath(AT_FDCWD, draft, 0777) : -1;
+
+	if (!has_file(worktree->git_dir, "index"))
+		sparse_inherit(worktree);
+	write_draft(&checkout, tree);
+
+	auto_close int from = open_beneath(AT_FDCWD, draft, O_PATH | O_DIRECTORY, 0);
 	auto_close int to = from < 0 ? -1 : open_beneath(AT_FDCWD, worktree->path, O_PATH, 0);
 
 	if (to < 0)
 		fail(&checkout, strerror(errno));
-	drop_file(worktree->git_dir, DRAFT_INDEX);
-	drop_file(worktree->git_dir, DRAFT_INDEX ".lock");
-	if (git_run(&checkout.git, WORDS("read-tree", "--reset", "-u", tree), NULL) != 0)
-		fail(&checkout, git_error());
 	apply_filters(&checkout);
 	install_index(&checkout, tree);
 	move_in(&checkout, from, to);

@@ -8,7 +8,7 @@
 #include "git/keys.h"
 #include "git/merge.h"
 #include "policy/git/rules.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 static void copy_entry(struct buf *out, const char *key, const char *value)
 {
@@ -88,6 +88,7 @@ static char *fresh_config(const struct worktree *worktree)
 	git_config_write(&config, "maintenance.auto", "false");
 	/* A store that the repository keeps elsewhere cannot be written inside. */
 	git_config_write(&config, "lfs.storage", "lfs");
+	promisor_write_hint(worktree, &config);
 	return buf_take(&config);
 }
 

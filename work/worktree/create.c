@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/remove.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 #include "work/worktree/ready.h"
 
 /* Other worktrees come and go meanwhile, and take names and empty folders with them. */
@@ -188,6 +188,11 @@ static void create_record(struct worktree *worktree)
 	if (!worktree->git_dir)
 		die("cannot create the worktree '%s': its record has just gone; try again",
 		    worktree->path);
+	/* Git has copied the main checkout's, and sbx may have been started in another. */
+	if (has_file(worktree->source.common_dir, "reftable")) {
+		drop_file(worktree->git_dir, SPARSE_PATTERNS);
+		drop_file(worktree->git_dir, WORKTREE_CONFIG);
+	}
 }
 
 static bool is_joined_to_record(const struct worktree *worktree)

@@ -2,12 +2,11 @@
  * Whether the repository holds what is in a worktree's files. Runs outside; distrusts the files,
  * and runs no filter on them.
  */
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 /* A FIFO in place of a .gitignore would hold git for ever. */
 #define STATUS_SECONDS 60
 #define ASSUME_UNCHANGED 0x8000u
-#define SKIP_WORKTREE (0x4000u << 16)
 #define EMPTY_DEPTH_MAX 100
 
 /*
@@ -26,8 +25,9 @@ static bool list_differing(const struct worktree *worktree, const char *folder, 
 		                 .writes_drafts = true };
 	auto_buf struct buf paths = { 0 };
 
-	if (git_run(&git, WORDS("-c", "index.sparse=false", "read-tree", commit), NULL) != 0 ||
-	    git_run(&git, WORDS("ls-files", "-z", "--modified"), &paths) != 0)
+	if (!fill_index(worktree, &git, commit) ||
+	    git_run(&git, WORDS("-c", "index.sparse=false", "ls-files", "-z", "--modified"),
+	            &paths) != 0)
 		return false;
 	for (size_t at = 0; at < paths.len;)
 		*strmap_put(differing, next_field(&paths, &at)) = differing;
@@ -106,7 +106,9 @@ static void check_flagged_files(const struct worktree *worktree, struct worktree
 	}
 }
 
-struct worktree_changes worktree_changes(const struct worktree *worktree, bool thorough)
+/* With `staged` false, only the differences between the files and the index count. */
+static struct worktree_changes find_changes(const struct worktree *worktree, bool thorough,
+                                            bool staged)
 {
 	const struct git git = { .git_dir = worktree->git_dir,
 		                 .work_tree = worktree->path,
@@ -119,20 +121,49 @@ struct worktree_changes worktree_changes(const struct worktree *worktree, bool t
 	/* Before the first checkout has ended, git would take every file for a change. */
 	if (has_file(worktree->git_dir, UNFINISHED) && !has_file(worktree->git_dir, "index"))
 		return changes;
-	if (git_run(&git,
-	            WORDS("status", "--porcelain=v2", "-z", "--no-renames", "-unormal",
-	                  "--ignore-submodules=dirty"),
-	            &status) != 0)
+	if (promisor_run(&git,
+	                 WORDS("status", "--porcelain=v2", "-z", "--no-renames", "-unormal",
+	                       "--ignore-submodules=dirty"),
+	                 &status) != 0)
 		return (struct worktree_changes){ .files = FILES_UNKNOWN };
 	for (size_t at = 0; at < status.len && changes.files == FILES_CLEAN;) {
 		const char *line = next_field(&status, &at);
 
-		if (*line != '#' && strlen(line) > 2)
+		/* An ordinary entry starts "1 XY", where Y is the file's state. */
+		if (*line != '#' && strlen(line) > 2 && (staged || *line != '1' || line[3] != '.'))
 			judge_entry(worktree, &git, line, &changes);
 	}
 	if (thorough && changes.files == FILES_CLEAN)
 		check_flagged_files(worktree, &changes);
 	return changes;
+}
+
+struct worktree_changes worktree_changes(const struct worktree *worktree, bool thorough)
+{
+	return find_changes(worktree, thorough, true);
+}
+
+/*
+ * When a run ends, the host gets what is staged inside and the commit that git is on there, so the
+ * two can be compared. Until then it may have neither.
+ */
+int worktree_changes_aside(const struct worktree *worktree, bool running)
+{
+	const struct git git = worktree_git(worktree);
+	auto_free char *branch = private_branch(worktree);
+	auto_free char *name = branch ? xasprintf("refs/heads/%s", branch) : xstrdup("HEAD");
+	auto_free char *head = refs_read(worktree->private, name);
+	int status =
+		head ? promisor_run(&git, WORDS("diff-index", "--cached", "--quiet", head, "--"),
+	                            NULL)
+		     : -1;
+
+	if (status != 0)
+		return status == 1 && !running ? FILES_DIRTY : FILES_UNKNOWN;
+
+	struct worktree_changes changes = find_changes(worktree, false, false);
+	free(changes.example);
+	return changes.files;
 }
 
 static void delete_empty_folders(int parent, const char *name, int depth)

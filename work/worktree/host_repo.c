@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "base/remove.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 struct git worktree_git(const struct worktree *worktree)
 {
@@ -100,16 +100,29 @@ bool worktree_may_store(const struct worktree *worktree)
 	       (!worktree->git_dir || git_may_write(worktree->git_dir, WORDS("index")));
 }
 
-bool worktree_change_index(const struct worktree *worktree, const char *const *args,
-                           struct buf *output)
+static bool change_index(const struct worktree *worktree, const char *const *args,
+                         const struct buf *input, struct buf *output)
 {
 	auto_free char *objects = path_join(worktree->source.common_dir, "objects");
 	const struct git git = { .git_dir = worktree->git_dir,
 		                 .work_tree = has_file(worktree->path, "") ? worktree->path : NULL,
+		                 .input = input,
 		                 .file_max = GIT_INDEX_MAX,
 		                 .writes = WORDS(worktree->git_dir, objects) };
 
-	return worktree_may_store(worktree) && git_run(&git, args, output) == 0;
+	return worktree_may_store(worktree) && promisor_run(&git, args, output) == 0;
+}
+
+bool worktree_change_index(const struct worktree *worktree, const char *const *args,
+                           struct buf *output)
+{
+	return change_index(worktree, args, NULL, output);
+}
+
+bool worktree_feed_index(const struct worktree *worktree, const char *const *args,
+                         const struct buf *input)
+{
+	return change_index(worktree, args, input, NULL);
 }
 
 bool worktree_is_on_branch(const struct worktree *worktree)

@@ -9,7 +9,7 @@
 
 #include "base/remove.h"
 #include "git/layout.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 #define OUTBOX "outbox"
 #define NOT_KNOWN "--not", "--branches", "--tags", "--remotes"
@@ -94,8 +94,12 @@ char *import_staged_tree(struct import *import)
 	git.index = copy;
 	git.objects = outbox;
 	git.writes = WORDS(import->worktree->state);
+
+	auto_buf struct buf tree = { 0 };
 	/* The host may have pruned a blob that was staged there once. An import would notice. */
-	return git_text(&git, WORDS("write-tree", "--missing-ok"));
+	if (promisor_run(&git, WORDS("write-tree", "--missing-ok"), &tree) != 0)
+		return NULL;
+	return xstrndup(buf_str(&tree), strcspn(buf_str(&tree), "\n"));
 }
 
 char *import_make_commit(struct import *import, const char *tree, const char *parents,
@@ -117,11 +121,19 @@ char *import_make_commit(struct import *import, const char *tree, const char *pa
 }
 
 /* Given a tree alone, git would not leave out what the branches' trees hold; `base` tells it. */
-static bool list_needed(const struct git *git, const char *tip, const char *base, struct buf *out)
+static bool list_needed(const struct import *import, const struct git *git, const char *tip,
+                        const char *base, struct buf *out)
 {
+	/* The outbox has no .promisor file, so only the host's packs can promise an object. */
+	const char *missing = promisor_missing_option(import->worktree);
 	auto_free char *tree = base ? xasprintf("%s^{tree}", base) : NULL;
 
-	return git_run(git, WORDS("rev-list", "--objects", tip, NOT_KNOWN, tree), out) == 0;
+	if (git_run(git, WORDS("rev-list", "--objects", missing, tip, NOT_KNOWN, tree), out) == 0)
+		return true;
+	if (is_partial_clone(import->worktree))
+		git_fail("%s (if they build on what was fetched inside, fetch that outside too)",
+		         git_error());
+	return false;
 }
 
 bool import_is_whole(struct import *import, const char *tip)
@@ -130,7 +142,7 @@ bool import_is_whole(struct import *import, const char *tip)
 	struct git git = worktree_git(import->worktree);
 
 	git.objects = outbox;
-	return list_needed(&git, tip, NULL, NULL);
+	return list_needed(import, &git, tip, NULL, NULL);
 }
 
 static char *keep_message(const struct worktree *worktree)
@@ -171,6 +183,8 @@ static bool receive(struct import *import, int pack)
 	auto_free char *keep = xasprintf("--keep=%s", message);
 	auto_close int objects = open_beneath(AT_FDCWD, store, O_PATH | O_DIRECTORY, 0);
 	auto_free char *reply = NULL;
+	/* Both check each object. --strict also wants all that they name, promised or not. */
+	const char *checks = is_partial_clone(worktree) ? "--fsck-objects" : "--strict";
 	const struct git git = { .git_dir = worktree_git(worktree).git_dir,
 		                 .objects = incoming,
 		                 .input_fd = pack,
@@ -182,7 +196,7 @@ static bool receive(struct import *import, int pack)
 		return false;
 	lseek(pack, 0, SEEK_SET);
 	if (remove_tree(objects, name) && put_file(incoming, "info/alternates", "..\n"))
-		reply = git_text(&git, WORDS("index-pack", "--stdin", "--strict", keep));
+		reply = git_text(&git, WORDS("index-pack", "--stdin", checks, keep));
 	else
 		git_fail("cannot write in '%s': %s", store, strerror(errno));
 
@@ -205,7 +219,8 @@ bool import_objects(struct import *import, const char *tip, const char *base)
 
 	if (import->no_room)
 		return git_fail("the disk that holds '%s' is full", import->worktree->state);
-	if (!list_needed(&sender, tip, base, &needed) || !lfs_deliver(import->worktree, false))
+	if (!list_needed(import, &sender, tip, base, &needed) ||
+	    !lfs_deliver(import->worktree, false))
 		return false;
 	if (!needed.len)
 		return true;
@@ -220,7 +235,7 @@ bool import_objects(struct import *import, const char *tip, const char *base)
 	/* The sender may have read forged files, so the host walks the result again. */
 	return git_run(&sender, WORDS("pack-objects", "--stdout", "--delta-base-offset", "-q"),
 	               NULL) == 0 &&
-	       receive(import, pack) && list_needed(&host, tip, base, NULL);
+	       receive(import, pack) && list_needed(import, &host, tip, base, NULL);
 }
 
 /* Found by their content, so that those of a delivery that was killed go too. */

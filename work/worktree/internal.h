@@ -92,6 +92,9 @@ bool worktree_may_store(const struct worktree *worktree);
 /* Run a git command that may write those, and no file of the work tree. */
 bool worktree_change_index(const struct worktree *worktree, const char *const *args,
                            struct buf *output);
+/* The same for a command that reads `input`. */
+bool worktree_feed_index(const struct worktree *worktree, const char *const *args,
+                         const struct buf *input);
 bool worktree_is_on_branch(const struct worktree *worktree);
 /* In the common directory: where the record is on its way in or out. The caller frees it. */
 char *worktree_record_draft(const struct worktree *worktree);
@@ -133,6 +136,8 @@ struct worktree_changes {
 
 /* `thorough` also reads the files that git has been told to take for unchanged. */
 struct worktree_changes worktree_changes(const struct worktree *worktree, bool thorough);
+/* As in struct worktree_status, for a worktree in which git has left its branch. */
+int worktree_changes_aside(const struct worktree *worktree, bool running);
 /* Delete from `folder` each file whose content `commit` holds, and each folder that is empty. */
 bool delete_stored_files(const struct worktree *worktree, const char *folder, const char *commit);
 
@@ -203,6 +208,10 @@ bool private_changed_refs(const struct worktree *worktree, const ref_list *host,
 /* Add the objects that a reflog names, the oldest first. `name` may be a folder of reflogs. */
 void private_read_log(const struct worktree *worktree, const char *name, strings *objects);
 bool private_has_head(const struct worktree *worktree);
+/* The branch that git inside is on, below refs/heads/; NULL if there is none. */
+char *private_branch(const struct worktree *worktree);
+/* Is git inside on another branch or commit? A rebase or a bisect does not count. */
+bool private_has_left_branch(const struct worktree *worktree);
 
 /* import.c: from the private store to the shared one. After a failure, see git_error(). */
 
@@ -246,6 +255,11 @@ char *tree_overlay(const struct worktree *worktree, const char *onto, const char
  */
 bool merge_into_index(const struct worktree *worktree, const char *base, const char *tree,
                       bool *clashed);
+/* Append "MODE OBJECT\tPATH\0" for each path that differs, as `to` has it. */
+bool list_changes(const struct worktree *worktree, const char *from, const char *to,
+                  struct buf *entries);
+/* Fill the new index of `git` from a tree. */
+bool fill_index(const struct worktree *worktree, const struct git *git, const char *tree);
 /* Begin an index of sbx's own, and return its path. The caller frees it. */
 char *scratch_index(const struct worktree *worktree);
 

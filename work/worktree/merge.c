@@ -2,7 +2,7 @@
  * Merging what is staged inside into the worktree's index, path by path. Runs outside, on trees
  * that have been verified. The developer may be staging at the same moment.
  */
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 #define INTENT_TO_ADD (0x2000u << 16)
 #define ATTEMPTS 4
@@ -14,6 +14,23 @@ char *scratch_index(const struct worktree *worktree)
 	unlinkat(state, SCRATCH_INDEX, 0);
 	unlinkat(state, SCRATCH_INDEX ".lock", 0);
 	return path_join(worktree->state, SCRATCH_INDEX);
+}
+
+bool fill_index(const struct worktree *worktree, const struct git *git, const char *tree)
+{
+	auto_buf struct buf entries = { 0 };
+	struct git feeder = *git;
+
+	if (!is_partial_clone(worktree))
+		return git_run(git, WORDS("-c", "index.sparse=false", "read-tree", tree), NULL) ==
+		       0;
+	/* There read-tree would want the content of every file. */
+	feeder.input = &entries;
+	return git_run(git, WORDS("ls-tree", "-r", "-z", "--full-tree", tree), &entries) == 0 &&
+	       git_run(git, WORDS("read-tree", "--empty"), NULL) == 0 &&
+	       git_run(&feeder,
+	               WORDS("-c", "index.sparse=false", "update-index", "-z", "--index-info"),
+	               NULL) == 0;
 }
 
 /* Turn diff-tree's ":MODE MODE OBJECT OBJECT STATUS\0PATH\0" into input for --index-info. */
@@ -29,6 +46,19 @@ static void list_new_sides(const struct buf *diff, struct buf *out)
 	}
 }
 
+bool list_changes(const struct worktree *worktree, const char *from, const char *to,
+                  struct buf *entries)
+{
+	const struct git git = worktree_git(worktree);
+	auto_buf struct buf diff = { 0 };
+
+	if (git_run(&git, WORDS("diff-tree", "-r", "-z", "--ignore-submodules=none", from, to),
+	            &diff) != 0)
+		return false;
+	list_new_sides(&diff, entries);
+	return true;
+}
+
 char *tree_overlay(const struct worktree *worktree, const char *onto, const char *from,
                    const char *to)
 {
@@ -39,24 +69,20 @@ char *tree_overlay(const struct worktree *worktree, const char *onto, const char
 
 	auto_free char *index = scratch_index(worktree);
 	auto_free char *objects = path_join(worktree->source.common_dir, "objects");
-	auto_buf struct buf diff = { 0 };
 	auto_buf struct buf entries = { 0 };
-	const struct git reader = worktree_git(worktree);
-	const struct git git = { .git_dir = reader.git_dir,
+	const struct git git = { .git_dir = worktree_git(worktree).git_dir,
 		                 .index = index,
 		                 .input = &entries,
 		                 .file_max = GIT_INDEX_MAX,
 		                 .writes = WORDS(worktree->state, objects) };
 
-	if (!worktree_may_store(worktree) ||
-	    git_run(&reader, WORDS("diff-tree", "-r", "-z", "--ignore-submodules=none", from, to),
-	            &diff) != 0)
+	if (!worktree_may_store(worktree) || !list_changes(worktree, from, to, &entries))
 		return NULL;
-	list_new_sides(&diff, &entries);
-	if (git_run(&git, WORDS("read-tree", onto), NULL) != 0 ||
-	    git_run(&git, WORDS("update-index", "-z", "--index-info"), NULL) != 0)
+	if (!fill_index(worktree, &git, onto) ||
+	    promisor_run(&git, WORDS("update-index", "-z", "--index-info"), NULL) != 0)
 		return NULL;
-	return git_text(&git, WORDS("write-tree"));
+	return git_text(&git, WORDS("-c", "index.sparse=false", "write-tree",
+	                            is_partial_clone(worktree) ? "--missing-ok" : NULL));
 }
 
 /* After `git add -N` an entry holds no content, and read-tree refuses to fill it in. */
@@ -97,8 +123,19 @@ static bool try_merge(const struct worktree *worktree, const char *base, const c
 	if (streq(outside, merged))
 		return true;
 	drop_fulfilled_intents(worktree, merged);
-	return worktree_change_index(worktree, WORDS("read-tree", "-m", "-i", outside, merged),
-	                             NULL);
+
+	auto_buf struct buf entries = { 0 };
+	if (has_file(worktree->git_dir, SPARSE_PATTERNS) &&
+	    (!list_changes(worktree, outside, merged, &entries) ||
+	     !sparse_stage_skipped(worktree, &entries)))
+		return false;
+	if (worktree_change_index(worktree, WORDS("read-tree", "-m", "-i", outside, merged), NULL))
+		return true;
+	/* The merge was sound, but git wanted content that only the inside has fetched. */
+	buf_truncate(&entries, 0);
+	return is_partial_clone(worktree) && promisor_was_needed() &&
+	       list_changes(worktree, outside, merged, &entries) &&
+	       worktree_feed_index(worktree, WORDS("update-index", "-z", "--index-info"), &entries);
 }
 
 /* Git does not wait for the index's lock, which any `git status` holds for a moment. */

@@ -2,6 +2,7 @@
  * Mirrors: refs under refs/sbx/NAME/ that show the agent's other branches, tags, notes and stashes
  * on the host. Runs outside, and distrusts the private side.
  */
+#include "base/escape.h"
 #include "work/worktree/internal.h"
 
 /* In the state: the mirrors as sbx last wrote them from the present private directory. */
@@ -160,4 +161,78 @@ bool mirror_refs(struct import *import, const ref_list *host, struct buf *report
 	else
 		mirror_forget(worktree);
 	return true;
+}
+
+/* Git cannot have a branch that is another's folder either. */
+static bool is_free_name(const ref_list *host, const char *branch)
+{
+	auto_free char *name = xasprintf("refs/heads/%s", branch);
+
+	vec_each(ref, host)
+		if (path_below(ref->name, name) || path_below(name, ref->name))
+			return false;
+	return *branch != '-' && !streq(branch, "HEAD") && !skip_prefix(name, WORKTREE_BRANCHES);
+}
+
+/* A name for the new branch, so that none of the user's moves. NULL if one has `object` already. */
+static char *choose_name(const struct worktree *worktree, const ref_list *host, const char *branch,
+                         const char *object)
+{
+	auto_free char *longer = xasprintf("%s-%s", worktree->name, branch);
+	auto_free char *unique = xasprintf("%s-%.12s", worktree->name, object);
+
+	for (const char *const *name = WORDS(branch, longer, unique); *name; name++) {
+		auto_free char *ref = xasprintf("refs/heads/%s", *name);
+
+		if (same_object(refs_get(host, ref), object))
+			return NULL;
+		if (is_free_name(host, *name))
+			return xstrdup(*name);
+	}
+	return unique_name(unique, "");
+}
+
+/* The command reads only the mirror. Any run, also one beside a live one, brings that up to date.
+ */
+static void add_side_branch(const struct worktree *worktree, const char *sbx, const ref_list *host,
+                            const char *branch, const char *object, side_branches *list)
+{
+	struct side_branch side = { .name = xstrdup(branch),
+		                    .ref = xasprintf("%sheads/%s", worktree->saved, branch) };
+	auto_free char *name = choose_name(worktree, host, branch, object);
+	auto_free char *deliver = xasprintf("%s %s -- true && ", sbx, worktree->name);
+
+	side.delivered = same_object(refs_get(host, side.ref), object);
+	if (name) {
+		auto_free char *target = shell_quote(name);
+		auto_free char *source = shell_quote(side.ref);
+
+		side.command = xasprintf("%s%s branch %s %s", side.delivered ? "" : deliver,
+		                         worktree_git_command(worktree), target, source);
+	}
+	vec_push(list, side);
+}
+
+side_branches worktree_side_branches(const struct worktree *worktree, const char *sbx)
+{
+	auto_free char *mirrors = xasprintf("%sheads/", worktree->saved);
+	auto_refs ref_list host = { 0 };
+	auto_refs ref_list inside = { 0 };
+	side_branches list = { 0 };
+
+	git_list_refs(worktree->source.common_dir, WORDS("refs/heads/", mirrors), &host);
+	private_changed_refs(worktree, &host, WORDS("refs/heads"), &inside);
+	vec_each(ref, &inside)
+		if (list.len < SAVED_MAX)
+			add_side_branch(worktree, sbx, &host, skip_prefix(ref->name, "refs/heads/"),
+			                ref->object, &list);
+	/* A mirror may outlast the private directory that it came from. */
+	vec_each(ref, &host) {
+		const char *branch = skip_prefix(ref->name, mirrors);
+		auto_free char *name = branch ? xasprintf("refs/heads/%s", branch) : NULL;
+
+		if (branch && !refs_get(&inside, name))
+			add_side_branch(worktree, sbx, &host, branch, ref->object, &list);
+	}
+	return list;
 }

@@ -2,7 +2,7 @@
  * The git directory that the sandbox sees. Runs outside, perhaps while the sandbox writes there:
  * it follows no symlink, takes git's own locks, and never lets the host's git open the directory.
  */
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 #define COPY_SIZE_MAX ((size_t)1 << 30)
 #define GIVEN "given" /* in the state: the host's refs as last shown */
@@ -71,7 +71,7 @@ static bool read_index(const char *dir, struct buf *content, struct timespec tim
 
 /* Lists of lines that git inside needs. The last is the worktree's own; the rest are shared. */
 static const char *const copied[] = { "shallow", "info/exclude", "info/attributes",
-	                              "info/sparse-checkout" };
+	                              SPARSE_PATTERNS };
 
 static bool read_below(const char *dir, const char *name, struct buf *text)
 {
@@ -128,6 +128,14 @@ static void put_lines(const char *dir, const char *name, const char *text)
 		drop_file(dir, name);
 }
 
+/* Sparse patterns make sense only as a whole. Those set inside stay until the host's change. */
+static bool keeps_own_patterns(const struct worktree *worktree, const char *record,
+                               const char *host)
+{
+	return *host && file_holds(worktree->state, record, host) &&
+	       has_file(worktree->private, SPARSE_PATTERNS);
+}
+
 /* The host's lines, and after them those that were added inside. */
 static void copy_lines(const struct worktree *worktree, size_t which)
 {
@@ -136,8 +144,13 @@ static void copy_lines(const struct worktree *worktree, size_t which)
 	auto_buf struct buf merged = { 0 };
 
 	read_host_lines(worktree, which, &host);
+
+	bool patterns = streq(copied[which], SPARSE_PATTERNS);
+	if (patterns && keeps_own_patterns(worktree, record, buf_str(&host)))
+		return;
 	buf_puts(&merged, buf_str(&host));
-	list_added_lines(worktree, copied[which], buf_str(&host), &merged);
+	if (!patterns || !host.len)
+		list_added_lines(worktree, copied[which], buf_str(&host), &merged);
 	put_lines(worktree->private, copied[which], buf_str(&merged));
 	put_lines(worktree->state, record, buf_str(&host));
 }
@@ -163,6 +176,23 @@ bool private_has_head(const struct worktree *worktree)
 
 	return detached || (read_file(AT_FDCWD, path, PATH_MAX, &text) &&
 	                    skip_prefix(buf_str(&text), "ref: refs/heads/"));
+}
+
+char *private_branch(const struct worktree *worktree)
+{
+	auto_free char *head = refs_read_file(worktree->private, "HEAD");
+	const char *name = head ? skip_prefix(head, SYMBOLIC_REF) : NULL;
+	const char *branch = name && is_ref_name(name) ? skip_prefix(name, "refs/heads/") : NULL;
+
+	return branch ? xstrdup(branch) : NULL;
+}
+
+bool private_has_left_branch(const struct worktree *worktree)
+{
+	auto_free char *usual = xasprintf("ref: %s\n", worktree->branch);
+
+	return private_has_head(worktree) && !file_holds(worktree->private, "HEAD", usual) &&
+	       !operation_in_progress(worktree->private);
 }
 
 static void drop_stale_locks(const struct worktree *worktree)

@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "base/escape.h"
 #include "work/quarantine.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 #include "work/worktree/ready.h"
 
 /* No worktree's name starts with "_". */
@@ -19,22 +19,18 @@ struct worktree_status worktree_status(struct worktree *worktree)
 	worktree_locate(worktree);
 
 	struct worktree_changes changes = worktree_changes(worktree, false);
+	bool running = worktree_is_running(worktree);
+
 	free(changes.example);
+	if (changes.files != FILES_UNKNOWN && private_has_left_branch(worktree))
+		changes.files = worktree_changes_aside(worktree, running);
 	return (struct worktree_status){
 		.ahead = git_text(&git,
 		                  WORDS("rev-list", "--count", worktree->branch, "^HEAD", "--")),
 		.files = changes.files,
-		.running = worktree_is_running(worktree),
+		.running = running,
+		.inside = private_branch(worktree),
 	};
-}
-
-/* A rebase or a bisect leaves the branch too, and has advice of its own. */
-static bool has_left_branch_inside(const struct worktree *worktree)
-{
-	auto_free char *usual = xasprintf("ref: %s\n", worktree->branch);
-
-	return private_has_head(worktree) && !file_holds(worktree->private, "HEAD", usual) &&
-	       !operation_in_progress(worktree->private);
 }
 
 /* Each check below says what stands in the way, and returns whether anything does. */
@@ -54,7 +50,7 @@ static bool has_changes(const struct worktree *worktree)
 		    "git "
 		    "check it, and then try again: git -C %s status",
 		    example, quoted);
-	else if (changes.files == FILES_DIRTY && has_left_branch_inside(worktree))
+	else if (changes.files == FILES_DIRTY && private_has_left_branch(worktree))
 		say("'%s' differs from %s, and git inside is on another branch or commit; to go "
 		    "back, run 'sbx worktree %s -- git switch --no-overwrite-ignore %s'",
 		    example, branch, worktree->name, branch);
@@ -274,7 +270,9 @@ static void take_folder(const struct worktree *worktree, const char *tip, struct
 	if (!moved)
 		include_delete_copies(worktree, aside);
 
-	bool failed = !moved && tip && !delete_stored_files(worktree, aside, tip);
+	/* A partial clone may lack the trees of a worktree that never got its files. */
+	bool failed = !moved && tip && has_entries(aside, ".git") &&
+	              !delete_stored_files(worktree, aside, tip);
 	if (!moved && !failed && !has_entries(aside, ".git")) {
 		drop_file(aside, ".git");
 		if (rmdir(aside) == 0)
@@ -304,12 +302,13 @@ static void keep_below(struct quarantine *kept, const char *dir, const char *nam
 /* What people and git leave in the two git directories, apart from objects and refs. */
 static void keep_git_files(const struct worktree *worktree, struct quarantine *kept)
 {
-	static const char *const either_side[] = { "modules", "worktrees", "config.worktree" };
+	static const char *const either_side[] = { "modules", "worktrees", WORKTREE_CONFIG };
 	auto_dir DIR *state = list_beneath(AT_FDCWD, worktree->state);
 	strings edited = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(either_side); i++) {
-		keep_below(kept, worktree->git_dir, either_side[i]);
+		if (!streq(either_side[i], WORKTREE_CONFIG) || sparse_has_other_settings(worktree))
+			keep_below(kept, worktree->git_dir, either_side[i]);
 		keep_below(kept, worktree->private, either_side[i]);
 	}
 	private_edited_files(worktree, &edited);
@@ -339,9 +338,11 @@ static void keep_tags(const struct worktree *worktree, const ref_list *refs)
 
 	vec_each(ref, refs) {
 		const char *rest = skip_prefix(ref->name, worktree->saved);
-		auto_free char *unheld = rest ? git_text(&git, WORDS("rev-list", "--objects",
-		                                                     ref->object, NOT_MERGED(but)))
-		                              : NULL;
+		auto_free char *unheld =
+			rest ? git_text(&git, WORDS("rev-list", "--objects",
+		                                    promisor_missing_option(worktree), ref->object,
+		                                    NOT_MERGED(but)))
+			     : NULL;
 
 		if (!rest || (unheld && !*unheld))
 			continue;

@@ -4,7 +4,7 @@
  */
 #include <time.h>
 
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 /* A memo of any other version matches nothing, and git is asked again. */
 #define MEMO_HEADER "sbx-staged 1\n"
@@ -65,7 +65,9 @@ char *staged_outside(const struct worktree *worktree, const char *expected)
 		return xstrdup(expected);
 
 	auto_buf struct buf tree = { 0 };
-	if (!worktree_change_index(worktree, WORDS("write-tree"), &tree))
+	if (!worktree_change_index(
+		    worktree,
+		    WORDS("write-tree", is_partial_clone(worktree) ? "--missing-ok" : NULL), &tree))
 		return NULL;
 	return remember(worktree, memo, identity,
 	                xstrndup(buf_str(&tree), strcspn(buf_str(&tree), "\n")));

@@ -8,7 +8,7 @@
 #include "base/loop.h"
 #include "state/record.h"
 #include "work/guard/vouch/provenance.h"
-#include "work/worktree/internal.h"
+#include "work/worktree/partial.h"
 
 /* In the state: what the sides last agreed on, as a list of refs with the names below. */
 #define AGREED "agreed"
@@ -290,6 +290,8 @@ static bool publish(struct sync *sync)
 		publish_index(sync);
 	else
 		follow_commits(sync);
+	if (sync->moment != DURING_RUN && can_stage_outside(sync))
+		sparse_follow_inside(sync->worktree);
 	return sync->moment == DURING_RUN || mirror_refs(&sync->import, &sync->host, &sync->report);
 }
 
@@ -334,7 +336,7 @@ static bool is_index_current(struct sync *sync)
 	struct stat st;
 
 	return tree && same_object(tree, sync->tree) && lstat(index, &st) == 0 &&
-	       S_ISREG(st.st_mode);
+	       S_ISREG(st.st_mode) && !sparse_sides_differ(sync->worktree);
 }
 
 /* Pass inside what was done outside, unless that would overwrite work that is only inside. */
