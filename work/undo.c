@@ -154,34 +154,19 @@ static bool choose_snapshots(struct undo *undo)
 static const struct snapshot *take(const struct undo *undo, enum snapshot_kind kind, const char *id)
 {
 	const struct undo_plan *plan = &undo->plan;
-	struct snapshot_request request = { .kind = kind, .run = id, .like = plan->target };
-	strings made = { 0 };
+	const struct snapshot *rules = undo->run->last;
+	struct snapshot_request request = { .kind = kind,
+		                            .run = id,
+		                            .like = plan->target,
+		                            .rebuildable = rules->rebuildable,
+		                            .skip = rules->skip };
 
 	vec_each(root, &plan->target->roots)
 		if (!streq(root->name, plan->workspace))
 			vec_push(&request.roots, root->name);
-	/* There is no policy here, so what is rebuildable is read off the earlier snapshots. */
-	vec_each(snapshot, snapshot_all(plan->store)) {
-		vec_each(path, &(*snapshot)->left_out) {
-			const char *name = path_below(plan->workspace, *path);
-			auto_buf struct buf pattern = { 0 };
-
-			if (!name || strings_contain(&made, *path))
-				continue;
-			vec_push(&made, *path);
-			for (buf_putc(&pattern, '/'); *name; name++)
-				buf_printf(&pattern, "%s%c", strchr("*?[\\", *name) ? "\\" : "",
-				           *name);
-			vec_push(&request.rebuildable, buf_take(&pattern));
-		}
-	}
 
 	const struct snapshot *snapshot = snapshot_take(plan->store, &request);
-	vec_each(pattern, &request.rebuildable)
-		free((char *)*pattern);
-	free(request.rebuildable.at);
 	free(request.roots.at);
-	free(made.at);
 	return snapshot;
 }
 

@@ -1,0 +1,186 @@
+#!/usr/bin/env bats
+# sbx undo: what comes back, what stays, and what is refused.
+# shellcheck disable=SC2016 # the strings are scripts for the sandbox
+
+load ../common
+
+snap() { sbx -q --snapshot "${@:1:$#-1}" -c "${*: -1}"; }
+
+# Each path's type, mode, time, number of names, target and content.
+state() {
+	find . -printf '%p %y %m %T@ %l' \( -type f -printf ' %n' -o -true \) -printf '\n' | sort
+	find . -type f -print0 | sort -z | xargs -0r sha256sum
+}
+
+number_of() {
+	sbx undo --list --json | python3 -c 'import json, sys
+print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0])' "$1"
+}
+
+@test "every kind of file comes back, and a second undo reverses the first" {
+	mkdir -p empty to-file/deep to-link shut/in moved
+	echo a | tee edited gone to-folder to-file/deep/f to-link/f shut/in/f first touched >mode
+	ln first moved/second
+	ln -s edited link
+	mkfifo pipe
+	chmod 2750 empty
+	echo safe >"$OUTSIDE/f"
+	before=$(state | grep -v ^./pipe)
+	snap "echo b >edited; rm -r gone empty to-* link pipe; touch -d 2001-01-01 touched; chmod 755 mode
+		echo b >to-file; mkdir -p to-folder/x; ln -s $OUTSIDE to-link; mv moved new; mkfifo new/p
+		echo b >shut/in/f; chmod 0 shut/in shut"
+
+	run -0 sbx undo
+	says 'undid run'
+	[[ $(state | grep -v ^./pipe) == "$before" && $(<"$OUTSIDE/f") == safe && -p pipe ]]
+	[[ first -ef moved/second ]]
+	run -0 eval "$(advice 'sbx undo')"
+	says 'reversed the undo'
+	[[ $(<edited) == b && ! -e gone && -L to-link && $(stat -c %a shut) == 0 ]]
+	sbx undo
+	[[ $(state | grep -v ^./pipe) == "$before" ]]
+}
+
+@test "later changes stay, and one to the run's own path is a conflict" {
+	echo old | tee both runs >mine
+	snap 'echo run | tee both >runs; mkdir made; touch made/f'
+	echo me | tee both made/mine >mine
+	before=$(state)
+
+	run -1 sbx undo
+	says "conflict, changed after the run: 'both'"
+	[[ $(state) == "$before" ]]
+	overwrite=$(grep -o 'sbx undo.*--overwrite' <<<"$output")
+	run -0 eval "$overwrite"
+	says "your later changes stay: 'made/mine', 'mine'"
+	[[ $(cat both runs mine | xargs) == 'old old me' && $(ls made) == mine ]]
+	sbx undo
+	[[ $(<both) == me ]]
+}
+
+@test "paths choose what comes back, with their folders and through no planted link" {
+	mkdir d
+	echo old | tee a b d/c >d/e
+	snap "rm -r a b d; ln -s $OUTSIDE d"
+	sbx undo -- a
+	sbx undo -- d/c
+	[[ $(echo * d/*) == 'a d d/c' && ! -L d && -z $(ls "$OUTSIDE") ]]
+	run -125 sbx undo -- typo
+	says "no run with snapshots changed 'typo'"
+}
+
+@test "runs are found by name, and those that changed nothing are passed over" {
+	echo 0 >f
+	snap --name one 'echo 1 >g'
+	snap 'echo 2 >f'
+	snap 'cat f'
+	sbx undo
+	[[ $(<f) == 0 && -e g ]]
+	(cd "$OUTSIDE" && sbx undo one)
+	[[ ! -e g ]]
+	run -0 sbx undo one
+	says 'nothing to undo'
+	run -125 sbx undo two
+	says "no run called 'two'"
+}
+
+@test "--to goes back through several runs, but not silently through changes between them" {
+	echo 0 | tee f >g
+	snap 'echo 1 >f'
+	echo me >g
+	snap 'echo 2 >f'
+	run -0 sbx undo --list
+	says 'echo 2 >f'
+	run -1 sbx undo --to "$(number_of before)"
+	says "not by a run: 'g'"
+	sbx undo --to "$(number_of before)" -- f
+	[[ $(<f) == 0 && $(<g) == me ]]
+	run -125 sbx undo --to 99
+	says 'no snapshot 99'
+	run -125 sbx undo --to 1x
+	says 'is not valid'
+}
+
+@test "the workspace is found from a folder that the run deleted" {
+	mkdir -p a/b
+	echo old >a/b/f
+	snap 'rm -r a'
+	sbx undo
+	cd a/b
+	(cd "$WORK" && snap 'rm -r a')
+	sbx undo -- f
+	[[ $(<"$WORK/a/b/f") == old ]]
+}
+
+@test "left-out folders are named, and none is deleted" {
+	mkdir -p node_modules x
+	echo dep >node_modules/f
+	echo old >x/y
+	snap 'rm -r node_modules x/y; mkdir -p x/y/node_modules z/node_modules
+		echo kept | tee z/node_modules/f >x/y/node_modules/f'
+	run -0 sbx undo
+	says "so rebuild: 'node_modules'"
+	says "so not removed: 'z/node_modules'"
+	[[ $(<x/y) == old && $(<z/node_modules/f) == kept ]]
+	run -0 eval "$(advice 'sbx restore')"
+	says x/y/node_modules
+}
+
+@test "--diff changes nothing, escapes what it shows and keeps hidden files to itself" {
+	echo old >f
+	echo SECRET=marker1 >.env
+	echo marker2 >private
+	start_paused --snapshot --hide private 'printf "\033[2J\n" | tee f >"$(printf "n\033")"; pause'
+	echo SECRET=marker3 | tee .env >private
+	resume
+	before=$(state)
+	run -0 sbx undo --diff
+	says '+old'
+	says '-\x1b[2J'
+	says '# .env is hidden'
+	never_says $'\033'
+	never_says marker
+	[[ $(state) == "$before" ]]
+}
+
+@test "it is refused beside a live run and inside a sandbox" {
+	start_paused --snapshot 'touch new; pause'
+	run -125 sbx undo
+	says 'is still going'
+	eval "$(advice 'sbx stop')"
+	wait "$PAUSED" || true
+	run -125 sbx --read "$(command -v sbx)" -- "$(command -v sbx)" undo
+	says "out of a sandbox's reach"
+	sbx undo
+	[[ ! -e new ]]
+}
+
+@test "after a killed run, changes need --overwrite, and a guarded file does not come back" {
+	echo old >f
+	start_paused --snapshot 'echo new >f; pause'
+	kill -9 "$MONITOR"
+	wait "$PAUSED" || true
+	echo 'echo planted' >.envrc
+	run -1 sbx undo
+	says 'has no snapshot from its end'
+	sbx undo --overwrite
+	[[ $(<f) == old && ! -e .envrc ]]
+	run -1 sbx undo
+	says "could run outside the sandbox: '.envrc'"
+	[[ $(<f) == new && ! -e .envrc ]]
+}
+
+@test "an undo that fails half-way is finished, and not reversed, by the same command" {
+	echo old >a
+	head -c 300000 /dev/urandom >big
+	before=$(state)
+	snap 'rm a big'
+	run -125 bash -c 'trap "" XFSZ; ulimit -f 100; sbx undo'
+	says 'run the same command again'
+	[[ -e a && ! -e big ]]
+	run -0 sbx undo
+	says 'finishing an undo'
+	[[ $(state) == "$before" ]]
+	sbx undo
+	[[ ! -e a && ! -e big ]]
+}
