@@ -254,6 +254,19 @@ static void tell_if_killed(const struct undo *undo)
 		    undo->run->id);
 }
 
+static void tell_if_shared(const struct undo *undo)
+{
+	const struct undo_run *own = undo->run;
+
+	vec_each(run, &undo->runs)
+		if (run != own && run->first->kind != SNAPSHOT_UNDO &&
+		    run->first->number < own->last->number &&
+		    run->last->number > own->first->number)
+			say("run %s was going at the same time, and what it changed meanwhile "
+			    "counts too",
+			    run->id);
+}
+
 static bool has_conflicts(const struct undo *undo)
 {
 	if (undo->plan.overwrite || !undo_tell_conflicts(&undo->plan))
@@ -342,6 +355,7 @@ bool undo_run(const struct undo_request *request)
 	check_paths(&undo);
 	undo_judge(plan);
 	tell_if_killed(&undo);
+	tell_if_shared(&undo);
 	if (has_conflicts(&undo))
 		return false;
 

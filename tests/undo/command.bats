@@ -137,10 +137,17 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	run -0 sbx undo --diff
 	says '+old'
 	says '-\x1b[2J'
-	says '# .env is hidden'
 	never_says $'\033'
 	never_says marker
+	run -0 sbx undo --diff -- .env private
+	says '# .env is hidden'
+	says '# private is hidden'
+	never_says marker
 	[[ $(state) == "$before" ]]
+
+	# The run could not reach them, so those changes are the user's.
+	sbx undo
+	[[ $(<f) == old && $(<.env) == SECRET=marker3 ]]
 }
 
 @test "it is refused beside a live run and inside a sandbox" {

@@ -119,6 +119,28 @@ bool undo_is_hidden(const struct undo_plan *plan, const char *path)
 	return false;
 }
 
+void undo_spare_hidden(struct undo_plan *plan)
+{
+	auto_receipt_reader struct receipt_reader run = { 0 };
+
+	if (!streq(plan->target->run, plan->left->run) ||
+	    !receipt_reader_open(&run, plan->left->run) ||
+	    !json_is_true(json_object_get(json_object_get(run.start, "layers"), "namespaces")))
+		return;
+
+	const json_t *paths = json_object_get(json_object_get(run.start, "policy"), "paths");
+	const json_t *hidden = json_object_get(paths, path_kind_name(PATH_HIDE));
+	for (size_t i = 0; i < json_array_size(hidden); i++) {
+		const char *path = json_string_value(json_array_get(hidden, i));
+		struct undo_step *step = path ? undo_find(plan, path) : NULL;
+		bool named = path && strings_contain(&plan->paths, path);
+
+		if (step && !named && step->target && S_ISREG(step->target->mode) && step->left &&
+		    S_ISREG(step->left->mode))
+			step->action = UNDO_KEEP;
+	}
+}
+
 static bool is_vouched(const struct undo_step *step, const struct policy *policy)
 {
 	const struct snapshot_entry *target = step->target;

@@ -91,6 +91,8 @@ bool undo_is_in_place(const struct undo_step *step);
 
 /* guarded.c. Withhold what the guard had not judged when the target was taken. */
 void undo_withhold(struct undo_plan *plan);
+/* Keep the files that the run could not reach, since only the user can have changed them. */
+void undo_spare_hidden(struct undo_plan *plan);
 /* Did any run of the plan hide the path, or would a run now? */
 bool undo_is_hidden(const struct undo_plan *plan, const char *path);
 

@@ -152,6 +152,7 @@ void undo_judge(struct undo_plan *plan)
 {
 	vec_each(step, &plan->steps)
 		judge_step(*step);
+	undo_spare_hidden(plan);
 	undo_git_judge(plan);
 	if (plan->judged != plan->target)
 		undo_withhold(plan);
