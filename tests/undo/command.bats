@@ -177,6 +177,18 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	[[ $(<f) == new && ! -e .envrc ]]
 }
 
+@test "closed folders come back and go on a host that refuses user namespaces" {
+	needs strace
+	mkdir -p closed/in
+	echo old >closed/in/f
+	chmod 555 closed/in closed
+	before=$(state)
+	snap 'chmod 755 closed closed/in; rm -r closed/in; mkdir -p new/x; touch new/x/f; chmod 555 closed new/x new'
+	ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -e inject=unshare:error=EPERM sbx undo
+	[[ $(state) == "$before" ]]
+	chmod -R u+w .
+}
+
 @test "an undo that fails half-way is finished, and not reversed, by the same command" {
 	echo old >a
 	head -c 300000 /dev/urandom >big

@@ -75,6 +75,21 @@ static void add_receipt(struct rules *rules, const char *id)
 	}
 }
 
+/* The guard also takes files that no rule names, such as those in a new folder of hooks. */
+static void add_quarantined(struct rules *rules, const char *workspace)
+{
+	static quarantines all;
+
+	all = quarantine_list();
+	vec_each(kept, &all) {
+		if (kept->reason || !kept->workspace || !streq(kept->workspace, workspace))
+			continue;
+		quarantine_load(kept);
+		vec_each(item, &kept->items)
+			add_rule(rules, PATH_PROTECT, item->path, NULL, true);
+	}
+}
+
 static const struct rules *rules_for(const struct undo_plan *plan)
 {
 	static struct rules rules;
@@ -98,6 +113,7 @@ static const struct rules *rules_for(const struct undo_plan *plan)
 	rules.protection.workspace = plan->workspace;
 	rules.protection.packages = rules.policy->fs.packages;
 	add_policy(&rules, rules.policy);
+	add_quarantined(&rules, plan->workspace);
 
 	undo_runs runs = undo_list_runs(plan->store);
 	vec_each(run, &runs)

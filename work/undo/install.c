@@ -111,6 +111,7 @@ static void open_folders(struct work *work, struct undo_step *folder)
 	if (faccessat(dir, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 && errno == EACCES) {
 		auto_close int opened = force_open_folder(dir, name);
 
+		folder->opened = true;
 		vec_push(&work->opened, folder);
 	}
 }
@@ -132,6 +133,8 @@ static bool take_away(struct work *work, struct undo_step *step)
 {
 	struct change *change = &step->change;
 
+	if (step->opened)
+		change->host.mode |= S_IRWXU;
 	if (!step->unseen && !S_ISFIFO(change->host.mode) && !S_ISSOCK(change->host.mode))
 		return install_removal(&work->installer, change);
 

@@ -46,6 +46,7 @@ struct undo_step {
 	bool doubted; /* it also changed while no run was recorded */
 	bool unseen;  /* the present is in no snapshot, so it goes to the quarantine whole */
 	bool touched; /* a folder in which the undo adds or removes a name */
+	bool opened;  /* a closed folder that has its owner's rights until the end */
 	bool done;
 	/* Of each tree, the first name of the same file, if that is another; else NULL. */
 	struct undo_step *first_name[TREES];
