@@ -2,7 +2,7 @@
 # sbx undo: what comes back, what stays, and what is refused.
 # shellcheck disable=SC2016 # the strings are scripts for the sandbox
 
-load ../common
+load common
 
 snap() { sbx -q --snapshot "${@:1:$#-1}" -c "${*: -1}"; }
 
