@@ -10,6 +10,7 @@
 #include "work/snapshot/internal.h"
 
 static char *top, *workspace;
+static int source; /* the source tree, where the tests start */
 static struct snapshot_store *store;
 
 /* Start a test in an empty workspace of its own. */
@@ -504,11 +505,56 @@ static void a_failed_write_leaves_nothing(void)
 	CHECK(is_whole(take(SNAPSHOT_AFTER, "a")));
 }
 
+static void version_1_still_opens(void)
+{
+	static const char *const files[] = { "workspace", "1.pack", "2.snap", "3.snap" };
+	auto_buf struct buf numbers = { 0 };
+
+	begin("fixture");
+	for (int i = 1; i <= 3000; i++)
+		buf_printf(&numbers, "%d\n", i);
+	put("numbers", numbers.data, numbers.len);
+
+	struct snapshot_entry today = entry_of(take(SNAPSHOT_BEFORE, "a"), "numbers");
+	free(workspace);
+	workspace = xstrdup("/srv/project");
+	reopen();
+
+	auto_close int dir = mkdirs_beneath(AT_FDCWD, snapshot_path(store), 0700);
+	for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+		auto_free char *path = xasprintf("tests/fixtures/snapshots-1/%s", files[i]);
+		auto_buf struct buf bytes = { 0 };
+
+		CHECK(read_file(source, path, 1 << 20, &bytes) &&
+		      replace_file(dir, files[i], bytes.data, bytes.len, 0600));
+	}
+	CHECK(store_is_whole());
+	check_numbers("2 3");
+
+	const struct snapshot *before = snapshot_numbered(store, 2),
+			      *after = snapshot_numbered(store, 3);
+	struct snapshot_entry then = entry_of(before, "src/numbers"), run = entry_of(before, "run");
+	if (!before || !after)
+		return;
+	CHECK(before->kind == SNAPSHOT_BEFORE && after->kind == SNAPSHOT_AFTER);
+	CHECK(streq(before->run, "19b0000000000000") && streq(before->note, "a note"));
+	CHECK(strings_contain(&before->left_out, "/srv/project/node_modules"));
+	CHECK(holds(before, "src/numbers", numbers.data, numbers.len) &&
+	      !entry_of(after, "src").mode);
+	CHECK(holds_text(before, "note", "second\n") && holds_text(before, "link", "src/numbers"));
+	CHECK(run.mode == (S_IFREG | 0755) && run.links == 2 && run.mtime.tv_nsec == 500000000);
+	CHECK(entry_of(before, "sparse").size == 1 << 20);
+	/* Content is still cut in the same places, or an undo would see changes that are none. */
+	CHECK(then.content.depth == 1 && snapshot_same(&then, &today));
+}
+
 int main(void)
 {
-	char name[] = "snapshot-XXXXXX";
+	auto_free char *name = xasprintf("%s/snapshot-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 
-	if (!mkdtemp(name) || !(top = realpath(name, NULL)))
+	source = open(".", O_PATH);
+	top = mkdtemp(name) ? realpath(name, NULL) : NULL;
+	if (!top)
 		return 1;
 
 	auto_free char *state = path_join(top, "state");
@@ -528,10 +574,11 @@ int main(void)
 	RUN(pruning_frees_space_and_spares_what_undo_needs);
 	RUN(runs_at_once_and_kills_leave_the_store_whole);
 	RUN(a_failed_write_leaves_nothing);
+	RUN(version_1_still_opens);
 	snapshot_close(&store);
 
 	auto_close int parent = open(top, O_PATH);
 	auto_close int above = openat(parent, "..", O_PATH);
-	CHECK(remove_tree(above, name));
+	CHECK(remove_tree(above, path_name(top)));
 	return checks_failed != 0;
 }
