@@ -1,11 +1,14 @@
 /* The snapshot store: what it keeps, what it costs, and what damage, kills and pruning leave. */
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 
 #include "base/path.h"
 #include "base/remove.h"
 #include "base/spawn.h"
+#include "base/userns.h"
 #include "tests/unit/check.h"
 #include "work/snapshot/internal.h"
 
@@ -274,6 +277,7 @@ static void writes_through_a_mapping_are_seen_after_the_run(void)
 	bytes[0] = 'O';
 	settle();
 	CHECK(holds_text(take(SNAPSHOT_DURING, "a"), "file", "One"));
+	take(SNAPSHOT_BEFORE, "b");
 	bytes[1] = 'N';
 	munmap(bytes, 3);
 	CHECK(holds_text(take(SNAPSHOT_AFTER, "a"), "file", "ONe"));
@@ -364,6 +368,31 @@ static void limits_are_checked_before_copying(void)
 	auto_close int dir = mkdirs_beneath(AT_FDCWD, deep.data, 0700);
 	const struct snapshot *first = take_with((struct snapshot_request){ .bytes_max = 400000 });
 	CHECK(first->unread == 1 && entry_of(first, deep.data).state == SNAPSHOT_UNREAD);
+}
+
+static void another_mount_is_passed_over(void)
+{
+	int status;
+
+	begin("mounts");
+	put_text("other/file", "x");
+	put_text("bound/covered", "x");
+	fflush(stdout);
+	if (fork_and_wait(&status)) {
+		uid_t user = geteuid();
+		gid_t group = getegid();
+
+		/* A bind mount has the same device number as the folder around it. */
+		if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || !userns_map_self(user, group) ||
+		    mount("other", "bound", NULL, MS_BIND, NULL) < 0)
+			_exit(1);
+		take(SNAPSHOT_BEFORE, "a");
+		_exit(0);
+	}
+	reopen();
+	CHECK(status == 0 && holds_text(snapshot_numbered(store, 1), "other/file", "x"));
+	CHECK(entry_of(snapshot_numbered(store, 1), "bound").state == SNAPSHOT_SPECIAL);
+	CHECK(holds_text(take(SNAPSHOT_BEFORE, "b"), "bound/covered", "x"));
 }
 
 static void flip_byte(const char *name, off_t offset)
@@ -570,6 +599,7 @@ int main(void)
 	RUN(space_grows_with_the_change);
 	RUN(only_what_can_be_rebuilt_is_left_out);
 	RUN(limits_are_checked_before_copying);
+	RUN(another_mount_is_passed_over);
 	RUN(damage_is_found_and_not_passed_on);
 	RUN(pruning_frees_space_and_spares_what_undo_needs);
 	RUN(runs_at_once_and_kills_leave_the_store_whole);

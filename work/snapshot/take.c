@@ -140,7 +140,7 @@ static bool fail_scan(struct snapshot_store *store, const struct scan *scan)
 static void choose_base(struct scan *scan, bool reread)
 {
 	const struct snapshot_request *request = scan->request;
-	const struct pack *base = NULL;
+	const struct pack *base = NULL, *first = NULL;
 
 	vec_each(each, &scan->store->packs) {
 		const struct pack *pack = *each;
@@ -150,11 +150,16 @@ static void choose_base(struct scan *scan, bool reread)
 		if ((pack->snapshot.kind != SNAPSHOT_DURING || request->kind == SNAPSHOT_DURING) &&
 		    (!base || pack->number > base->number))
 			base = pack;
-		if (!request->like && request->run && request->kind != SNAPSHOT_BEFORE &&
+		if (request->run && request->kind != SNAPSHOT_BEFORE &&
 		    pack->snapshot.kind == SNAPSHOT_BEFORE &&
 		    streq(pack->snapshot.run, request->run))
-			scan->like = &pack->snapshot;
+			first = pack;
 	}
+	if (first && !scan->like)
+		scan->like = &first->snapshot;
+	/* Another run's first or last snapshot may have been taken in the middle of this one. */
+	if (first && request->kind == SNAPSHOT_AFTER)
+		base = first;
 	if (base && !reread) {
 		scan->base = &base->snapshot;
 		scan->check_presence =
