@@ -22,6 +22,9 @@
 /* However full the store is, it keeps what an undo of this many of the latest runs needs. */
 #define SNAPSHOT_RUNS_KEPT 3
 
+/* The note of a run with a private repository, which cannot itself write the shared one. */
+#define SNAPSHOT_NOTE_PRIVATE "private-repository"
+
 enum snapshot_kind {
 	SNAPSHOT_BEFORE,
 	SNAPSHOT_DURING,

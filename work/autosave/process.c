@@ -146,6 +146,7 @@ static void take(const struct snapshot_task *task, struct snapshot_report *repor
 	const struct snapshot_request request = {
 		.kind = task->kind,
 		.run = task->run,
+		.note = task->repo->inside_git_dir ? SNAPSHOT_NOTE_PRIVATE : NULL,
 		.roots = task->scope->roots,
 		.rebuildable = task->policy->rebuildable,
 		.skip = task->policy->skip,
