@@ -100,14 +100,20 @@ switches() { grep -h ctxt_switches "/proc/$MONITOR/status" "/proc/$WATCHER/statu
 @test "past the size limit, a default snapshot is skipped and one that was asked for stops the run" {
 	mkdir 'raw data'
 	head -c 300000 /dev/urandom >'raw data/blob'
+	head -c 200000 /dev/urandom >model.bin
 	run -125 sbx --snapshot --set fs.snapshot-size=100K -- touch ran
 	says 'cannot take a snapshot'
 	[[ ! -e ran ]]
 	run -0 sbx -p agent --set fs.snapshot-size=100K -- touch ran
 	[[ ${#lines[@]} == 1 && -e ran ]]
 	says "'sbx undo' cannot undo this run"
-	says 'raw data'
+	says "K in 'raw data', "
+	says "K in 'model.bin'; "
 	has_taken 'before!'
+
+	local fixes=${output#*out with }
+	eval "sbx --snapshot --set fs.snapshot-size=100K ${fixes%%, or *} -- true"
+	eval "sbx --snapshot --set fs.snapshot-size=100K ${fixes##*limit with } -- true"
 }
 
 @test "a run that grows past the limit goes on, and keeps its first snapshot" {
@@ -244,4 +250,48 @@ switches() { grep -h ctxt_switches "/proc/$MONITOR/status" "/proc/$WATCHER/statu
 	never_says "Kept 2 snapshots of $WORK"
 	run -0 sbx clean --discard-snapshots
 	[[ -z $(ls "$STORES") ]]
+}
+
+@test "the stores of other workspaces are pruned by age, once a day" {
+	sbx --snapshot -- true
+	local stamp
+	stamp=$(stat -c %i%y "$STORES/.pruned")
+	sbx --snapshot -- true
+	[[ $(stat -c %i%y "$STORES/.pruned") == "$stamp" ]]
+
+	# Under this clock, every snapshot so far is years old.
+	cc -shared -fPIC -DFAST=CLOCK_REALTIME -DSPEED=2 -o "$OUTSIDE/clock.so" "$SOURCE/tests/net/fast-clock.c"
+	touch -d '2 days ago' "$STORES/.pruned"
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 LD_PRELOAD=$OUTSIDE/clock.so \
+		sbx --snapshot --workspace "$OUTSIDE" -- true
+	[[ $(ls "$STORES") == outside-* ]]
+}
+
+@test "a slow first snapshot says so, and an interrupt ends it before the command starts" {
+	sbx --snapshot -- true
+	local lock pid parent child
+	exec {lock}<"$(echo "$STORES"/app-*/lock)"
+	flock "$lock"
+	# A shell starts a background job with SIGINT ignored.
+	spawn env --default-signal=INT sbx --snapshot -- touch ran 2>"$OUTSIDE/said" {lock}<&-
+	pid=$!
+	eventually grep -q "taking a snapshot of $WORK" "$OUTSIDE/said"
+	parent=$(monitor_of "$pid")
+	child=$(pgrep -P "$parent" -x sbx-snapshot)
+	kill -INT "$pid"
+	status=0
+	wait "$pid" || status=$?
+	[[ $status == 130 && ! -e ran ]]
+	eventually bash -c "! grep -qs '^State:.[RS]' /proc/$child/status"
+}
+
+@test "in an agent's own folder they hold the git directory, and not the login" {
+	mkdir ~/.claude
+	cd ~/.claude
+	new_repo
+	echo '{"note": "login-marker"}' >.credentials.json
+	run -0 sbx -p claude -c 'git update-ref -d refs/heads/main'
+	run -0 sbx clean --dry-run
+	says "Kept 2 snapshots of $HOME/.claude/.git:"
+	run -1 grep -rqa login-marker "$STORES"
 }

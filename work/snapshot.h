@@ -125,12 +125,25 @@ struct snapshot_request {
 /*
  * Take a snapshot, after any that another process is taking. On failure it returns NULL and the
  * store is as before. EFBIG: past `bytes_max` or SNAPSHOT_ENTRIES_MAX, which is found before
- * anything is copied; the sentence then names the largest folder, and no fix.
+ * anything is copied; the sentence then names the largest folders, and no fix.
  */
 const struct snapshot *snapshot_take(struct snapshot_store *store,
                                      const struct snapshot_request *request);
-/* After EFBIG: the path of the file or folder, directly in a root, that had most bytes so far. */
-const char *snapshot_largest(const struct snapshot_store *store);
+
+#define SNAPSHOT_LARGEST 3
+
+/* Why a snapshot was too large. */
+struct snapshot_excess {
+	uint64_t bytes; /* of all files; 0 if there were too many to count */
+	/* Files and folders directly in a root, the largest first. The rest have no path. */
+	struct snapshot_part {
+		char *path;
+		uint64_t bytes;
+	} largest[SNAPSHOT_LARGEST];
+};
+
+/* After EFBIG. */
+const struct snapshot_excess *snapshot_excess(const struct snapshot_store *store);
 
 /* Fill an empty `out`. NULL, or an entry that is not a stored folder, has no entries. */
 bool snapshot_read_folder(struct snapshot_store *store, const struct snapshot_entry *folder,

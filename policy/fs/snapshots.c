@@ -147,14 +147,14 @@ static bool can_write_in(const struct view *view, const char *dir)
 	return writes_host(view_decide(view, dir));
 }
 
-static void add_root(struct snapshot_scope *scope, const struct view *view, const char *dir)
+static void add_root(struct snapshot_scope *scope, const char *dir)
 {
-	if (!dir || path_below(scope->workspace, dir) || !writes_host(view_decide(view, dir)))
+	if (path_below(scope->workspace, dir))
 		return;
 	vec_each(root, &scope->roots)
 		if (path_below(*root, dir))
 			return;
-	vec_push(&scope->roots, xstrdup(dir));
+	vec_push(&scope->roots, dir);
 }
 
 struct snapshot_scope snapshot_scope_of(const struct policy *policy)
@@ -178,11 +178,10 @@ struct snapshot_scope snapshot_scope_of(const struct policy *policy)
 	if (scope.needless || !repo->git_dir)
 		return scope;
 
-	/* In `sbx worktree` the run has a private repository, and writes only its submodules' own.
-	 */
-	auto_free char *modules = path_join(repo->git_dir, "modules");
-	add_root(&scope, &policy->view, repo->common_dir);
-	add_root(&scope, &policy->view, repo->git_dir);
-	add_root(&scope, &policy->view, modules);
+	/* In `sbx worktree` the run has a private repository, whose commits sbx delivers here. */
+	if (repo->inside_git_dir || can_write_in(&policy->view, repo->common_dir))
+		add_root(&scope, repo->common_dir);
+	if (can_write_in(&policy->view, repo->git_dir))
+		add_root(&scope, repo->git_dir);
 	return scope;
 }

@@ -20,7 +20,7 @@ struct snapshot_policy {
 struct snapshot_scope {
 	const char *needless; /* why this run takes none in any mode; or NULL */
 	const char *workspace;
-	strings roots; /* git directories outside it that the run can write */
+	strings roots; /* git directories outside it that the run can change */
 };
 
 /* These two read the policy's settings anew. */

@@ -361,7 +361,8 @@ static void limits_are_checked_before_copying(void)
 	put_noise("data/set/big", 300000);
 	CHECK(!snapshot_take(store, &(struct snapshot_request){ .bytes_max = 200000 }) &&
 	      errno == EFBIG);
-	CHECK(has_suffix(snapshot_largest(store), "/limits/data") && snapshot_space(store) == 0);
+	CHECK(has_suffix(snapshot_excess(store)->largest[0].path, "/limits/data") &&
+	      snapshot_space(store) == 0);
 
 	for (int i = 0; i <= SNAPSHOT_DEPTH_MAX; i++)
 		buf_puts(&deep, i ? "/d" : "d");

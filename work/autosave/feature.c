@@ -38,10 +38,8 @@ static char *explain_failure(const struct snapshot_report *report)
 {
 	const char *fix = "run without snapshots, with " WITHOUT;
 
-	if (report->error == EFBIG)
-		fix = "leave a folder out with --set fs.rebuildable=FOLDER, or raise the limit "
-		      "with "
-		      "--set fs.snapshot-size=SIZE";
+	if (*report->fix)
+		fix = report->fix;
 	else if (report->error == ENOSPC || report->error == EDQUOT)
 		fix = "make room, for example with 'sbx clean --older-than 1d'";
 	return xasprintf("%s; %s", report->problem, fix);

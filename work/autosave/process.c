@@ -3,10 +3,12 @@
 
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/escape.h"
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "confine/landlock.h"
@@ -71,6 +73,7 @@ static bool confine_for(const struct snapshot_task *task, struct snapshot_report
 		allow_reading(ruleset, *root);
 	/* Its index tells which folders hold tracked files, also where it is no root. */
 	allow_reading(ruleset, task->repo->git_dir);
+	allow_reading(ruleset, task->repo->common_dir);
 	confine(ruleset, dir);
 	return true;
 }
@@ -140,6 +143,52 @@ static void report_deleted(struct snapshot_store *store, const struct snapshot *
 			report->files_before += count_deleted(store, root, NULL, &(bool){ false });
 }
 
+/* The flags that leave out the fewest of the largest parts, if that would be enough. */
+static void suggest_skips(const struct snapshot_task *task, const struct snapshot_excess *excess,
+                          struct buf *flags)
+{
+	uint64_t left = excess->bytes;
+
+	for (size_t i = 0; i < SNAPSHOT_LARGEST && left > task->policy->size_max; i++) {
+		const char *path = excess->largest[i].path;
+		const char *inside = path ? path_below(task->scope->workspace, path) : NULL;
+
+		/* Never advise to give up history, nor a path that --set would not take as it is.
+		 */
+		if (!inside || streq(inside, ".git") ||
+		    streq(task->scope->workspace, task->repo->git_dir ?: "") ||
+		    strpbrk(path, "$\n") || has_suffix(path, " "))
+			continue;
+
+		auto_free char *setting = xasprintf("fs.snapshot-skip=%s", path);
+		auto_free char *quoted = shell_quote(setting);
+		buf_printf(flags, " --set %s", quoted);
+		left -= MIN(left, excess->largest[i].bytes);
+	}
+	if (left > task->policy->size_max)
+		buf_truncate(flags, 0);
+}
+
+static void suggest_fix(const struct snapshot_task *task, const struct snapshot_excess *excess,
+                        struct snapshot_report *report)
+{
+	auto_buf struct buf flags = { 0 };
+	unsigned long long megabytes = 1;
+
+	if (!excess->bytes)
+		return;
+	/* A power of two, with room to grow. */
+	while (megabytes << 20 < MAX(excess->bytes, task->policy->size_max) / 4 * 5)
+		megabytes *= 2;
+	suggest_skips(task, excess, &flags);
+	if (flags.len > sizeof(report->fix) / 4 * 3)
+		buf_truncate(&flags, 0);
+	snprintf(report->fix, sizeof(report->fix),
+	         "%s%s%sraise the limit with --set fs.snapshot-size=%llu%c",
+	         flags.len ? "leave that out with" : "", buf_str(&flags), flags.len ? ", or " : "",
+	         megabytes < 1024 ? megabytes : megabytes / 1024, megabytes < 1024 ? 'M' : 'G');
+}
+
 static void take(const struct snapshot_task *task, struct snapshot_report *report)
 {
 	auto_snapshots struct snapshot_store *store = snapshot_open(task->scope->workspace);
@@ -163,6 +212,8 @@ static void take(const struct snapshot_task *task, struct snapshot_report *repor
 	if (!taken) {
 		report->error = errno;
 		snprintf(report->problem, sizeof(report->problem), "%s", snapshot_error(store));
+		if (report->error == EFBIG)
+			suggest_fix(task, snapshot_excess(store), report);
 		return;
 	}
 	report->number = taken->number;
@@ -221,7 +272,7 @@ struct snapshot_report snapshot_process_wait(struct snapshot_process *process)
 		snprintf(report.problem, sizeof(report.problem), "its process ended early (%s)",
 		         WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "an error");
 	}
-	report.problem[sizeof(report.problem) - 1] = '\0';
+	report.problem[sizeof(report.problem) - 1] = report.fix[sizeof(report.fix) - 1] = '\0';
 	return report;
 }
 

@@ -34,7 +34,8 @@ struct snapshot_report {
 	uint64_t files, bytes, added, unread;
 	uint64_t deleted, files_before; /* at the end of a run, and outside git directories */
 	bool git_deleted;
-	char problem[2048];
+	char problem[1500];
+	char fix[2000]; /* may be empty */
 };
 
 struct snapshot_process {

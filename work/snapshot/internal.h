@@ -48,7 +48,8 @@ struct snapshot_store {
 	int dir;                        /* -1 while there is no store */
 	VEC(struct pack *) packs;       /* those with the most objects first */
 	snapshot_list all;
-	char *error, *largest;
+	char *error;
+	struct snapshot_excess excess;
 };
 
 static inline bool damaged(void)

@@ -203,10 +203,16 @@ static bool drop_some(struct snapshot_store *store, size_t count, uint64_t bytes
 	return dropped;
 }
 
-static bool is_expired(struct snapshot_limits limits, time_t written)
+static bool is_expired(struct snapshot_limits limits, struct timespec written)
 {
-	return limits.everything ||
-	       (limits.age_ms && written < time(NULL) - (time_t)(limits.age_ms / 1000));
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+
+	/* A damaged file may give any time, so this does not count in nanoseconds. */
+	double age_ms = ((double)now.tv_sec - (double)written.tv_sec) * 1000 +
+	                ((double)now.tv_nsec - (double)written.tv_nsec) / 1000000;
+	return limits.everything || (limits.age_ms && age_ms >= (double)limits.age_ms);
 }
 
 static bool drop_expired(struct snapshot_store *store, struct snapshot_limits limits)
@@ -214,12 +220,13 @@ static bool drop_expired(struct snapshot_store *store, struct snapshot_limits li
 	bool any = false;
 
 	for (size_t i = store->all.len; i--;)
-		if (is_expired(limits, store->all.at[i]->time.tv_sec) && drop(store, i))
+		if (is_expired(limits, store->all.at[i]->time) && drop(store, i))
 			any = true;
 	vec_each(each, &store->packs) {
 		const struct pack *pack = *each;
 
-		if (pack->present && !pack->index && is_expired(limits, pack->written) &&
+		if (pack->present && !pack->index &&
+		    is_expired(limits, (struct timespec){ .tv_sec = pack->written }) &&
 		    unlinkat(store->dir, pack_name(pack->number, pack->is_snapshot).text, 0) == 0)
 			any = true;
 	}
@@ -252,7 +259,7 @@ static bool remove_store(struct snapshot_store *store)
 static bool is_within(const struct snapshot_store *store, struct snapshot_limits limits)
 {
 	vec_each(snapshot, &store->all)
-		if (is_expired(limits, (*snapshot)->time.tv_sec))
+		if (is_expired(limits, (*snapshot)->time))
 			return false;
 	return store->all.len && !snapshot_damaged(store) &&
 	       (!limits.count || store->all.len <= limits.count) &&

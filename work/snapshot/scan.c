@@ -220,7 +220,7 @@ static void count(struct scan *scan, struct scanned *folder, uint64_t files, uin
 	while (folder->depth > 1)
 		folder = folder->parent;
 	folder->bytes += bytes;
-	if (limit && (scan->bytes > limit || scan->entries > SNAPSHOT_ENTRIES_MAX))
+	if (limit && scan->entries > SNAPSHOT_ENTRIES_MAX)
 		fail(scan, EFBIG);
 }
 
@@ -398,6 +398,9 @@ void scan_run(struct scan *scan)
 	}
 	vec_push(&scan->queue, top);
 	work_on_threads(scan);
+	/* Only now, so that the user can be told the whole size, and where it lies. */
+	if (scan->request->bytes_max && scan->bytes > scan->request->bytes_max)
+		fail(scan, EFBIG);
 }
 
 static void scanned_free(struct scanned *folder)

@@ -184,7 +184,8 @@ void snapshot_close(struct snapshot_store **store)
 	free(closing->below);
 	free(closing->path);
 	free(closing->error);
-	free(closing->largest);
+	for (size_t i = 0; i < SNAPSHOT_LARGEST; i++)
+		free(closing->excess.largest[i].path);
 	free(closing);
 	*store = NULL;
 }

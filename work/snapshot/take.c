@@ -84,52 +84,64 @@ static void store_folders(struct scan *scan, struct pack_writer *writer, struct 
 	}
 }
 
-static void consider(struct snapshot_store *store, uint64_t *most, uint64_t bytes,
-                     const char *folder, const char *name)
+static void consider(struct snapshot_excess *excess, uint64_t bytes, const char *folder,
+                     const char *name)
 {
-	if (bytes <= *most)
+	struct snapshot_part *at = excess->largest + SNAPSHOT_LARGEST - 1;
+
+	if (bytes <= at->bytes)
 		return;
-	*most = bytes;
-	free(store->largest);
-	store->largest = path_join(folder, name);
+	free(at->path);
+	for (; at > excess->largest && at[-1].bytes < bytes; at--)
+		*at = at[-1];
+	*at = (struct snapshot_part){ .path = path_join(folder, name), .bytes = bytes };
 }
 
-/* Note the file or folder in a root that had most bytes when the scan stopped. */
-static void find_largest(struct snapshot_store *store, const struct scan *scan)
+static void find_largest(struct snapshot_excess *excess, const struct scan *scan)
 {
-	uint64_t most = 0;
-
-	free(store->largest);
-	store->largest = xstrdup(store->workspace);
+	for (size_t i = 0; i < SNAPSHOT_LARGEST; i++)
+		free(excess->largest[i].path);
+	*excess = (struct snapshot_excess){ .bytes = scan->entries > SNAPSHOT_ENTRIES_MAX
+		                                             ? 0
+		                                             : scan->bytes };
 	vec_each(each, &scan->top.folders) {
 		const struct scanned *root = *each;
 
 		/* A sparse file has no more bytes than the root's own files together. */
 		vec_each(entry, &root->entries)
-			consider(store, &most,
-			         entry->size < root->bytes ? entry->size : root->bytes, root->path,
-			         entry->name);
+			consider(excess, entry->size < root->bytes ? entry->size : root->bytes,
+			         root->path, entry->name);
 		vec_each(child, &root->folders)
-			consider(store, &most, (*child)->bytes, (*child)->path, "");
+			consider(excess, (*child)->bytes, (*child)->path, "");
 	}
 }
 
-const char *snapshot_largest(const struct snapshot_store *store)
+const struct snapshot_excess *snapshot_excess(const struct snapshot_store *store)
 {
-	return store->largest;
+	return &store->excess;
 }
 
 static bool fail_scan(struct snapshot_store *store, const struct scan *scan)
 {
-	find_largest(store, scan);
+	auto_buf struct buf parts = { 0 };
+
+	find_largest(&store->excess, scan);
+	for (size_t i = 0; i < SNAPSHOT_LARGEST && store->excess.largest[i].path; i++) {
+		const struct snapshot_part *part = &store->excess.largest[i];
+		const char *inside = path_below(store->workspace, part->path);
+
+		if (!i || part->bytes > scan->bytes / 20)
+			buf_printf(&parts, "%s%s in '%s'", i ? ", " : ", with ",
+			           size_text(part->bytes).text, inside ? inside : part->path);
+	}
 	errno = scan->error;
 	if (errno != EFBIG)
 		return store_fail(store, "cannot read '%s': %s", store->workspace, strerror(errno));
 	if (scan->entries > SNAPSHOT_ENTRIES_MAX)
-		return store_fail(store, "the workspace has more than %d files and folders",
-		                  SNAPSHOT_ENTRIES_MAX);
-	return store_fail(store, "the workspace has more than %s, much of it in '%s'",
-	                  size_text(scan->request->bytes_max).text, store->largest);
+		return store_fail(store, "the workspace has more than %d files and folders%s",
+		                  SNAPSHOT_ENTRIES_MAX, buf_str(&parts));
+	return store_fail(store, "the workspace has more than %s%s",
+	                  size_text(scan->request->bytes_max).text, buf_str(&parts));
 }
 
 /*
