@@ -6,6 +6,8 @@ set -eu
 git config --global user.name Bench
 git config --global user.email bench@example.test
 git config --global gc.auto 0
+# Searching 100,000 files for deltas would take minutes.
+git config --global pack.window 0
 
 # timed FILE COMMAND...: append the microseconds that it takes to ~/FILE.
 timed() {

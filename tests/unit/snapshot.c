@@ -367,6 +367,7 @@ static void limits_are_checked_before_copying(void)
 	for (int i = 0; i <= SNAPSHOT_DEPTH_MAX; i++)
 		buf_puts(&deep, i ? "/d" : "d");
 	auto_close int dir = mkdirs_beneath(AT_FDCWD, deep.data, 0700);
+	CHECK(dir >= 0);
 	const struct snapshot *first = take_with((struct snapshot_request){ .bytes_max = 400000 });
 	CHECK(first->unread == 1 && entry_of(first, deep.data).state == SNAPSHOT_UNREAD);
 }
@@ -479,7 +480,9 @@ static pid_t start_churning(int seed)
 {
 	pid_t child = fork();
 
-	for (int round = 0; child == 0; round++) {
+	if (child != 0)
+		return child;
+	for (int round = 0;; round++) {
 		auto_free char *run = xasprintf("%d.%d", seed, round);
 		auto_free char *name = xasprintf("%d/%d", (seed + round) % 3, round % 5);
 		auto_buf struct buf bytes = noise(random_below(40000) + 1);
@@ -494,7 +497,6 @@ static pid_t start_churning(int seed)
 		if (!snapshot_prune(store, (struct snapshot_limits){ .count = 4 }))
 			_exit(1);
 	}
-	return child;
 }
 
 static void runs_at_once_and_kills_leave_the_store_whole(void)

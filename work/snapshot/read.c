@@ -9,7 +9,8 @@ static bool fail_reading(struct snapshot_store *store, const char *name)
 
 	/* Unchanged files are otherwise never read again, and later snapshots would share the
 	 * damage. */
-	auto_close int mark = open_beneath(store->dir, REREAD_MARK, O_WRONLY | O_CREAT, 0600);
+	int mark = open_beneath(store->dir, REREAD_MARK, O_WRONLY | O_CREAT, 0600);
+	close_fd(&mark);
 	errno = EBADMSG;
 	return store_fail(store, "the copy of '%s' in '%s' is damaged", name, store->path);
 }

@@ -163,9 +163,10 @@ struct snapshot_store *snapshot_open(const char *workspace)
 		return store;
 	}
 
-	auto_close int lock = lock_open(store->dir, "lock", O_RDONLY, LOCK_SH);
+	int lock = lock_open(store->dir, "lock", O_RDONLY, LOCK_SH);
 	if (check_record(store, false))
 		store_reload(store);
+	close_fd(&lock);
 	return store;
 }
 
