@@ -120,3 +120,13 @@ object() {
 	run -0 agent a :
 	says "1 file is as git stores it, because sbx runs no filter outside: the first is 'file', whose filter is 'rot13'"
 }
+
+@test "--remove keeps no copy of LFS content that the repository has" {
+	use_lfs
+	agent a 'echo new >a.bin; git add a.bin; git commit -qm a; git status'
+	git merge -q sbx/a
+	run -0 sbx worktree --remove a
+	[[ -z $output ]]
+	run ! in_quarantine old
+	run ! in_quarantine new
+}

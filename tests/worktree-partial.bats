@@ -23,6 +23,7 @@ clone() {
 	cd / && rm -rf "$WORK" "$TREES" "$OUTSIDE/twin" ~/.local/state/sbx
 	git clone -q --no-single-branch "$@" "file://$ORIGIN" "$WORK"
 	cd "$WORK" || return
+	git config advice.sparseIndexExpanded false
 }
 
 # What git and the file system say of a checkout.
