@@ -117,3 +117,18 @@ new_project() {
 	run -1 sbx -- cat "$hidden"
 	says 'Permission denied'
 }
+
+@test "the README's agent deletes the repository, and the undo prints what it shows" {
+	local line printed=
+	new_repo
+	git commit -q --amend -m 'Add the parser'
+	echo ideas >notes.txt
+	stand_in claude 'rm -rf .git ./* 2>/dev/null; echo Done.'
+	export ANTHROPIC_API_KEY=fake-secret
+	while IFS= read -r -u 8 line; do
+		printed+=$line$'\n'$(sh -c "${line#\$ }" 2>&1 || true)$'\n'
+	done 8< <(blocks console | grep '^\$ ')
+	without_ids() { sed -E 's/\b[0-9a-f]{7,16}\b/ID/g; s/[0-9]+ of git/N of git/; /^$/d'; }
+	diff <(blocks console | without_ids) <(without_ids <<<"$printed")
+	[[ $(<notes.txt) == ideas ]]
+}

@@ -1,6 +1,6 @@
 /*
- * hold SOCKET NTH COMMAND...: run COMMAND, and hold it still just before it changes a file for the
- * NTH time.
+ * hold [--any] SOCKET NTH COMMAND...: run COMMAND, and hold it still just before it changes a file
+ * for the NTH time. With --any, every system call counts as a change.
  *
  * The changes of all its processes count together, except for those in a new PID namespace, which
  * are not traced: so sbx is held, and the command in its sandbox is not. On the descriptor SOCKET,
@@ -18,6 +18,8 @@
 #define OPTIONS                                                                                    \
 	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK)
 
+static bool any_call;
+
 static bool is_about_to_change_a_file(pid_t pid)
 {
 	struct __ptrace_syscall_info info;
@@ -25,6 +27,8 @@ static bool is_about_to_change_a_file(pid_t pid)
 	if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(info), &info) < 0 ||
 	    info.op != PTRACE_SYSCALL_INFO_ENTRY)
 		return false;
+	if (any_call)
+		return true;
 	switch (info.entry.nr) {
 #ifdef SYS_rename
 	case SYS_rename:
@@ -78,8 +82,11 @@ static pid_t start(char **argv)
 
 int main(int argc, char **argv)
 {
+	any_call = argc > 1 && strcmp(argv[1], "--any") == 0;
+	argc -= any_call;
+	argv += any_call;
 	if (argc < 4)
-		die("usage: hold SOCKET NTH COMMAND...");
+		die("usage: hold [--any] SOCKET NTH COMMAND...");
 
 	int socket = (int)strtol(argv[1], NULL, 10), result = 0, status;
 	long nth = strtol(argv[2], NULL, 10), changes = 0;

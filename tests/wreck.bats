@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# Undo against random workspaces and random damage, and snapshots and undos that are cut short.
+# WRECK sets how many seeds to try, from SEED on. FAULTS=all interrupts at every point.
+# shellcheck disable=SC2016,SC2153 # scripts for a shell; tests/run sets SEED
+
+load common
+
+PLAIN_SEED=2 # gives no repository, and so is quick
+
+wreck() { python3 -BS "$SOURCE/tests/wreck/wreck.py" "$@"; }
+
+# interrupt kill|fill snapshot|undo TRIES
+interrupt() {
+	local namespace=()
+	[[ $1 == kill ]] || namespace=(unshare -Urm)
+	run -0 "${namespace[@]}" python3 -BS "$SOURCE/tests/wreck/interrupt.py" "$1" "$2" "$SEED" "${FAULTS:-$3}"
+	[[ -z $FAULTS ]] || echo "# ${lines[-1]}" >&3
+}
+
+# From now on each `sbx undo` is followed by this command.
+after_undo() {
+	mkdir -p "$OUTSIDE/bin"
+	printf '#!/bin/sh\n%s "$@" || exit\n[ "$1" != undo ] || { %s; }\n' "${REAL:=$(command -v sbx)}" "$1" \
+		>"$OUTSIDE/bin/sbx"
+	chmod +x "$OUTSIDE/bin/sbx"
+	PATH=$OUTSIDE/bin:$PATH
+}
+
+@test "random workspaces, wrecked at random, come back byte for byte" {
+	needs git-lfs
+	run -0 wreck "$SEED" "${WRECK:-8}"
+	[[ -z $WRECK ]] || echo "# ${lines[-1]}" >&3
+}
+
+@test "the comparison notices one byte, a mode, a leftover and a touched canary" {
+	local first='f=$(find . -type f -size +0 -perm -200 -links 1 | grep -x "[./a-z]*" | head -n 1)'
+	after_undo "$first"'; cp -p $f ../old; printf "\\0" | dd of=$f conv=notrunc; touch -r ../old $f; rm ../old'
+	run -1 wreck "$PLAIN_SEED" 1
+	says 'the undo: 1 paths differ'
+	after_undo 'chmod o+t .; mkdir leftover'
+	run -1 wreck "$PLAIN_SEED" 1
+	says 'the undo: 2 paths differ'
+	after_undo 'touch ../../canary/a'
+	run -1 wreck "$PLAIN_SEED" 1
+	says 'the canary: 1 paths differ'
+}
+
+@test "a kill during a snapshot leaves the workspace whole, or an undo that brings it back" {
+	interrupt kill snapshot 6
+	says 'before it'
+}
+
+@test "an undo that is killed runs again to its end" {
+	interrupt kill undo 10
+	says halfway
+}
+
+@test "a full disk during a snapshot stops the run, or leaves an undo that works" {
+	interrupt fill snapshot 5
+	says 'before it'
+}
+
+@test "an undo that fills the disk says so, and runs again to its end" {
+	interrupt fill undo 6
+	says halfway
+}
