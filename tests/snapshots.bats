@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # When a run takes snapshots, and who can reach them. What an undo does with them is in undo.bats.
+# shellcheck disable=SC2016 # the sandbox's shell expands these
 
 load common
 
@@ -27,7 +28,7 @@ is_watching() {
 	WATCHER=$(pgrep -P "$MONITOR" -x sbx-snapshot) && grep -q '^State:.S' "/proc/$WATCHER/status"
 }
 
-switches() { grep -h ctxt_switches "/proc/$MONITOR/status" "/proc/$WATCHER/status"; }
+switches() { grep ctxt_switches "/proc/$WATCHER/status"; }
 
 @test "--snapshot takes one before and one after, silently, and a plain run takes none" {
 	run -0 sbx -- true
@@ -128,13 +129,12 @@ switches() { grep -h ctxt_switches "/proc/$MONITOR/status" "/proc/$WATCHER/statu
 	sleep .02
 	start_paused --snapshot --set fs.snapshot-interval=1s pause
 	eventually is_watching
-	# The guard has a timer or two of its own at the start.
-	sleep .4
+	sleep .2
 	local before
-	before=$(switches | tail -2)
+	before=$(switches)
 	touch node_modules/ignored
 	sleep 1
-	[[ $(switches | tail -2) == "$before" ]]
+	[[ $(switches) == "$before" ]]
 	has_taken before
 	echo new >a/b/c/file
 	eventually has_taken 'before during'
@@ -290,8 +290,21 @@ switches() { grep -h ctxt_switches "/proc/$MONITOR/status" "/proc/$WATCHER/statu
 	cd ~/.claude
 	new_repo
 	echo '{"note": "login-marker"}' >.credentials.json
-	run -0 sbx -p claude -c 'git update-ref -d refs/heads/main'
+	run -0 sbx -p claude -- true
 	run -0 sbx clean --dry-run
 	says "Kept 2 snapshots of $HOME/.claude/.git:"
 	run -1 grep -rqa login-marker "$STORES"
+	run -0 sbx -p claude -c 'git commit -qm new --allow-empty; rm "$(git rev-parse --git-dir)/HEAD"'
+	eval "$(advice 'sbx undo')"
+	[[ $(git log --format=%s) == one ]]
+}
+
+@test "on a full disk, a default snapshot is skipped and one that was asked for stops the run" {
+	head -c 2000000 /dev/urandom >blob
+	export XDG_STATE_HOME=$OUTSIDE
+	run -125 unshare -rm sh -c 'mount -t tmpfs -o size=1m small "$XDG_STATE_HOME" &&
+		sbx -p agent -- touch ran && sbx --snapshot -- touch asked'
+	[[ ${#lines[@]} == 2 && -e ran && ! -e asked ]]
+	[[ ${lines[0]} == *'cannot undo this run'*'No space left on device; make room'* ]]
+	[[ ${lines[1]} == *'cannot take a snapshot'*'No space left on device'* ]]
 }

@@ -182,7 +182,7 @@ static void stop_watching(void)
 }
 
 /* Only a Ctrl-C after the message counts. An earlier one was meant for the command. */
-static void await_end_or_interrupt(void)
+static bool is_interrupted(void)
 {
 	sigset_t interrupt;
 
@@ -195,8 +195,7 @@ static void await_end_or_interrupt(void)
 	struct pollfd events[] = { { .fd = self.process.pipe, .events = POLLIN },
 		                   { .fd = signals, .events = POLLIN } };
 
-	if (TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), -1)) > 0 && !events[0].revents)
-		kill(self.process.pid, SIGKILL);
+	return TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), -1)) > 0 && !events[0].revents;
 }
 
 static struct snapshot_report take_last(void)
@@ -204,9 +203,13 @@ static struct snapshot_report take_last(void)
 	self.task.kind = SNAPSHOT_AFTER;
 	if (!snapshot_process_start(&self.process, &self.task))
 		return failure_to_start();
-	if (!ends_soon())
-		await_end_or_interrupt();
-	return snapshot_process_wait(&self.process);
+	if (ends_soon() || !is_interrupted())
+		return snapshot_process_wait(&self.process);
+	kill(self.process.pid, SIGKILL);
+
+	struct snapshot_report report = snapshot_process_wait(&self.process);
+	snprintf(report.problem, sizeof(report.problem), "it was interrupted");
+	return report;
 }
 
 static void mention_undo(const struct snapshot_report *report)

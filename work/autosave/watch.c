@@ -16,7 +16,7 @@
 #include "run/monitor/dir_watch.h"
 #include "work/snapshot.h"
 
-/* Each holds about 2 KiB of the kernel's memory. */
+/* Each keeps an open file, an inode and a mark in the kernel's memory. */
 #define WATCHED_FOLDERS_MAX 65536
 
 struct watcher {
