@@ -70,10 +70,13 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 }
 
 @test "runs are found by name, and those that changed nothing are passed over" {
+	new_repo
 	echo 0 >f
+	touch -d 2001-01-01 file
 	snap --name one 'echo 1 >g'
 	snap 'echo 2 >f'
-	snap 'cat f'
+	snap 'git status'
+	snap 'touch .git/index'
 	sbx undo
 	[[ $(<f) == 0 && -e g ]]
 	(cd "$OUTSIDE" && sbx undo one)
@@ -202,4 +205,11 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	[[ $(state) == "$before" ]]
 	sbx undo
 	[[ ! -e a && ! -e big ]]
+
+	# What is saved between two attempts is no part of the undo.
+	run -125 bash -c 'trap "" XFSZ; ulimit -f 100; sbx undo'
+	echo me >mine
+	sbx undo
+	sbx undo
+	[[ ! -e big && $(<mine) == me ]]
 }

@@ -38,6 +38,18 @@ static const struct undo_run *find_run(const struct undo *undo, const char *id)
 	return NULL;
 }
 
+static bool is_change(const struct undo_step *step)
+{
+	if (step->target && step->target->state == SNAPSHOT_LEFT_OUT && !step->left)
+		return step->change.chosen;
+	/* Even `git status` may write the same index again. */
+	if (step->minor || (step->change.git_dir && !step->bytes && step->target &&
+	                    undo_same(step->target, step->left)))
+		return false;
+	/* A folder that comes or goes counts through what is in it. */
+	return undo_changes(step) && (!step->touched || (step->present && undo_wanted(step)));
+}
+
 static bool changed_anything(const struct undo *undo, const struct undo_run *run)
 {
 	struct undo_plan plan = undo->plan;
@@ -49,15 +61,8 @@ static bool changed_anything(const struct undo *undo, const struct undo_run *run
 		return true;
 	undo_compare(&plan);
 	undo_judge(&plan);
-	vec_each(each, &plan.steps) {
-		const struct undo_step *step = *each;
-		bool lost = step->change.chosen && step->target && !step->left &&
-		            step->target->state == SNAPSHOT_LEFT_OUT;
-
-		changed =
-			changed || lost || (undo_changes(step) && !step->minor && !step->touched) ||
-			(undo_changes(step) && step->present && undo_wanted(step) && !step->minor);
-	}
+	vec_each(step, &plan.steps)
+		changed = changed || is_change(*step);
 	undo_plan_free(&plan);
 	return changed;
 }
@@ -155,7 +160,13 @@ static const struct snapshot *take(const struct undo *undo, enum snapshot_kind k
 {
 	const struct undo_plan *plan = &undo->plan;
 	const struct snapshot *rules = undo->run->last;
+	/* The result records what the undo went by, for spare_saved_meanwhile(). */
+	auto_free char *basis =
+		kind == SNAPSHOT_AFTER
+			? xasprintf(UNDO_NOTE "%u %u", plan->target->number, plan->left->number)
+			: NULL;
 	struct snapshot_request request = { .kind = kind,
+		                            .note = basis,
 		                            .run = id,
 		                            .like = plan->target,
 		                            .rebuildable = rules->rebuildable,

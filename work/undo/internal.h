@@ -24,6 +24,9 @@ enum undo_tree {
 	TREES
 };
 
+/* The note of an undo's last snapshot: this, and the numbers of its target and of what was left. */
+#define UNDO_NOTE "undo "
+
 /* One path. Each entry is NULL where its tree has nothing. */
 struct undo_step {
 	/*

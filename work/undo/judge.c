@@ -101,6 +101,48 @@ static void judge_step(struct undo_step *step)
 	step->unseen = step->action != UNDO_KEEP;
 }
 
+static const struct snapshot_entry *
+entry_at(const struct undo_step *step, const struct snapshot *snapshot, struct snapshot_entry *room)
+{
+	return snapshot_find(step->plan->store, snapshot, step->change.path, room) ? room : NULL;
+}
+
+/*
+ * When an undo is reversed: a file that it left unlike its own target was saved by the user while
+ * it worked, or between two attempts. That stays, and is a conflict if the undo had changed it too.
+ */
+static void spare_saved_meanwhile(struct undo_plan *plan)
+{
+	const char *numbers = skip_prefix(plan->left->note, UNDO_NOTE);
+	char *rest;
+
+	if (!numbers || !streq(plan->target->run, plan->left->run))
+		return;
+
+	const struct snapshot *target =
+		snapshot_numbered(plan->store, (uint32_t)strtoul(numbers, &rest, 10));
+	const struct snapshot *left =
+		snapshot_numbered(plan->store, (uint32_t)strtoul(rest, NULL, 10));
+	if (!target || !left)
+		return;
+	vec_each(each, &plan->steps) {
+		struct undo_step *step = *each;
+		struct snapshot_entry room[2];
+
+		if (!undo_changes(step) || step->change.git_dir || is_folder(step->left) ||
+		    is_folder(step->target))
+			continue;
+
+		const struct snapshot_entry *meant = entry_at(step, target, &room[0]);
+		if ((meant && meant->state != SNAPSHOT_STORED) || undo_same(meant, step->left))
+			continue;
+		step->doubted = true;
+		step->action = undo_same(meant, entry_at(step, left, &room[1])) && !step->in_way
+		                       ? UNDO_KEEP
+		                       : UNDO_CONFLICT;
+	}
+}
+
 static const struct snapshot_entry *outcome(const struct undo_step *step)
 {
 	return undo_changes(step) ? undo_wanted(step) : step->present;
@@ -152,6 +194,7 @@ void undo_judge(struct undo_plan *plan)
 {
 	vec_each(step, &plan->steps)
 		judge_step(*step);
+	spare_saved_meanwhile(plan);
 	undo_spare_hidden(plan);
 	undo_git_judge(plan);
 	if (plan->judged != plan->target)
