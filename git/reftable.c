@@ -143,7 +143,7 @@ static void put_record(struct buf *out, const char *name, const char *value)
 		buf_puts(out, target);
 		return;
 	}
-	for (const char *at = value; *at; at += at[2] == ' ' ? 3 : 2)
+	for (const char *at = value; at[0] && at[1]; at += at[2] == ' ' ? 3 : 2)
 		put_number(out, strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16), 1);
 }
 

@@ -260,6 +260,27 @@ history_of_all_kinds() {
 	[[ $(git status -s) == 'A  mine' && -e $OUTSIDE/ran ]]
 }
 
+@test "under sbx worktree the branch, the files and the next run agree after an undo" {
+	new_repo
+	git branch old
+	start_paused worktree job --snapshot "$COMMIT; commit file agent; git branch aside; pause
+		echo staged >added; git add added"
+	commit file mine
+	git branch -qm old new
+	git gc -q
+	resume
+	[[ $(subject sbx/job) == agent ]]
+	cd ../app.worktrees/job
+	run -0 sbx undo
+	says refs/sbx/job/
+	sound
+	[[ $(subject) == one && $(subject main) == mine && -z $(git status -s) ]]
+	[[ $(git branch --list --format='%(refname:short)' old new) == new ]]
+	cd "$WORK"
+	run -0 sbx worktree job -q -c 'git status -s; git log --format=%s'
+	[[ $output == one && $(subject sbx/job) == one ]]
+}
+
 @test "from mid-run no hook or config comes back, and no commit that vouches for a guarded file" {
 	new_repo
 	plant='git update-index --add --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),mise.toml'
@@ -334,4 +355,57 @@ history_of_all_kinds() {
 	commit mine mine
 	run -1 sbx undo
 	says refs/heads/main
+}
+
+# Things that people do with git. Each may fail, as when a branch is missing.
+ACTS=('commit f$N $N' 'git switch -q -c b$N' 'git switch -q main' 'git switch -q topic/loose'
+	'git branch -qD topic/packed' 'git branch -qD topic/loose' 'git branch topic' 'git branch -f topic/packed'
+	'git reset -q --soft HEAD~' 'git commit -q --amend -m $N' 'git tag -f -a -m $N v1' 'git tag -d v1'
+	'echo $N >s$N; git add s$N' 'git stash drop -q' 'git stash clear' 'echo $N >file; git stash -q -- file'
+	'git pack-refs --all' 'git gc -q' 'git status -s' 'git commit-graph write --reachable --split'
+	'git repack -qd --write-midx' 'git switch -q --detach' 'git update-index --index-version 4'
+	'git reflog expire --expire=now --all; git gc -q --prune=now')
+
+random_acts() {
+	acts=
+	for ((i = RANDOM % $1; i >= 0; i--)); do
+		acts+="N=$RANDOM; { ${ACTS[RANDOM % ${#ACTS[@]}]}; } &>/dev/null || :; "
+	done
+}
+
+refs() { git for-each-ref --format='%(refname) %(objectname)' refs/heads refs/tags; }
+
+# SOAK sets the number of rounds.
+@test "whatever both sides do with git, it stays sound, and only the run's moves of refs are taken back" {
+	history_of_all_kinds
+	cp -a "$WORK" "$OUTSIDE/start"
+	RANDOM=$SEED
+	for ((round = 0; round < ${SOAK:-3}; round++)); do
+		cp -a "$OUTSIDE/start" "$HOME/$round"
+		cd "$HOME/$round"
+		before=$(refs)
+		random_acts 6
+		echo "round $round, the run: $acts"
+		agent "$COMMIT; $acts touch ran"
+		after=$(refs)
+		random_acts 4
+		echo "the developer: $acts"
+		eval "$acts"
+		later=$(refs)
+		if sbx undo; then
+			# What the developer set stays. What only the run changed is back, unless it is checked out.
+			kept=$(comm -13 <(echo "$after") <(echo "$later"))
+			[[ -z $(comm -23 <(echo "$kept") <(refs)) ]]
+			comm -3 <(echo "$before") <(refs) | awk '{ print $1 }' | while read -r name; do
+				[[ $(grep "^$name " <<<"$after") != "$(grep "^$name " <<<"$later")" ||
+					$name == "$(git symbolic-ref -q HEAD)" ]]
+			done
+		else
+			[[ $(refs) == "$later" && -e ran ]]
+			sbx undo --overwrite
+		fi
+		[[ ! -e ran ]]
+		sound
+		git status -s >/dev/null
+	done
 }

@@ -401,19 +401,25 @@ static void add_table(const struct outcome *outcome, const strings *names)
 	auto_buf struct buf table = { 0 };
 	auto_buf struct buf list = { 0 };
 	unsigned long long update = header.last_update + 1;
+	bool sound = header.version;
 
 	strmap_free(&refs, free);
-	if (!header.version || !reftable_format(&header, names, &outcome->values, &table))
+	vec_each(name, names) {
+		const char *value = value_in(&outcome->values, *name);
+
+		sound = sound && (!*value || git_ref_is_sound(value));
+	}
+	if (!sound || !reftable_format(&header, names, &outcome->values, &table))
 		die("cannot add to the refs in '%s/reftable'; give that folder's path to take it "
 		    "back "
 		    "whole",
 		    dir->top->change.path);
 
-	auto_free char *name = xasprintf("reftable/0x%012llx-0x%012llx-%.8s.ref", update, update,
+	auto_free char *file = xasprintf("reftable/0x%012llx-0x%012llx-%.8s.ref", update, update,
 	                                 digest_sha256(table.data, table.len).hex);
-	restore_bytes(add_step(dir, name), &table);
+	restore_bytes(add_step(dir, file), &table);
 	read_version(step_in(dir, TABLES), TREE_PRESENT, &list);
-	buf_printf(&list, "%s\n", path_name(name));
+	buf_printf(&list, "%s\n", path_name(file));
 	restore_bytes(add_step(dir, TABLES), &list);
 }
 
