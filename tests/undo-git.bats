@@ -286,8 +286,9 @@ history_of_all_kinds() {
 	plant='git update-index --add --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),mise.toml'
 	start_paused --snapshot --set fs.snapshot-interval=1s "$plant; git commit -qm planted
 		git init -q made; mkdir made/.git/hooks; echo planted >made/.git/hooks/pre-commit
+		mkdir .git/rebase-merge; echo 'exec planted' >.git/rebase-merge/git-rebase-todo
 		git -C made config core.pager planted; echo last >marker; pause
-		rm -rf made marker; git reset -q HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"
+		rm -rf made marker .git/rebase-merge; git reset -q HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"
 	# The latest snapshot has the marker if going back to it would not remove that.
 	has_marker() {
 		number=$(sbx undo --list | awk '/during/ { n = $1 } END { print n }')
@@ -297,7 +298,7 @@ history_of_all_kinds() {
 	resume
 	run sbx undo --to "$number"
 	[[ $(subject) == planted && -e made/.git/HEAD && -e marker ]]
-	run -1 grep -r planted made/.git
+	run -1 grep -r planted made/.git .git/rebase-merge
 	for _ in 1 2; do
 		run -0 sbx -c 'echo planted >mise.toml'
 		says 'sbx restore'
@@ -350,6 +351,13 @@ history_of_all_kinds() {
 	sound
 	[[ $(subject) == two && $(subject topic/loose) == two && $(subject mine) == agent ]]
 	[[ -z $(git branch --list made) && $(stashes) == 'new old' ]]
+
+	agent 'git stash clear'
+	git tag -a -m later later
+	run -0 sbx undo
+	says reflogs
+	sound
+	[[ $(stashes) == 'new old' && $(git show-ref -d later | wc -l) == 2 ]]
 
 	agent "$COMMIT; commit file agent"
 	commit mine mine

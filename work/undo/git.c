@@ -33,10 +33,8 @@ static const char *const locked[] = {
 	"config", "config.worktree", "reftable/tables.list", NULL
 };
 
-static struct {
-	strings reports;
-	struct provenance history;
-} self = { .history = { .dir = -1, .marker = -1 } };
+strings git_reports;
+static struct provenance history = { .dir = -1, .marker = -1 };
 
 typedef VEC(struct git_dir *) git_dirs;
 
@@ -127,7 +125,7 @@ void report_left(const struct git_dir *dir, const char *name, const char *why)
 {
 	auto_free char *path = path_join(dir->top->change.path, name);
 
-	vec_push(&self.reports, xasprintf("left '%s' as it is: %s", path, why));
+	vec_push(&git_reports, xasprintf("left '%s' as it is: %s", path, why));
 }
 
 static bool has_step(const void *folder, const char *name)
@@ -200,7 +198,8 @@ static void withhold_controls(const struct git_dir *dir)
 {
 	vec_each(at, &dir->steps) {
 		struct undo_step *step = *at;
-		bool steers = git_is_control(name_in(dir, step)) ||
+		const char *name = name_in(dir, step);
+		bool steers = git_is_control(name) || streq(name, "rebase-merge/git-rebase-todo") ||
 		              (step->target && S_ISLNK(step->target->mode));
 
 		if (!steers || undo_same(step->target, step->judged) ||
@@ -395,7 +394,8 @@ static void keep_whole(const struct git_dir *dir)
 
 	vec_each(step, &dir->steps) {
 		asked = asked || undo_changes(*step);
-		if (dir->plan->overwrite || (*step)->action != UNDO_CONFLICT)
+		if (dir->plan->overwrite || (*step)->action != UNDO_CONFLICT ||
+		    !is_ref_name(name_in(dir, *step)))
 			(*step)->action = UNDO_KEEP;
 	}
 	if (asked && !(dir->outer && dir->outer->kept_whole))
@@ -595,7 +595,7 @@ void undo_git_judge(struct undo_plan *plan)
 {
 	auto_git_dirs git_dirs dirs = find_git_dirs(plan);
 
-	self.reports.len = 0;
+	git_reports.len = 0;
 	judge_all(&dirs, plan);
 
 	auto_git_dirs git_dirs with_added = find_git_dirs(plan);
@@ -636,17 +636,17 @@ void undo_git_begin(struct undo_plan *plan)
 	}
 	if (!changes_it)
 		return;
-	self.history = provenance_open(common_dir, NULL);
+	history = provenance_open(common_dir, NULL);
 	if (plan->target->kind == SNAPSHOT_BEFORE)
-		provenance_close(&self.history, NULL);
+		provenance_close(&history, NULL);
 }
 
 void undo_git_end(UNUSED struct undo_plan *plan)
 {
-	if (self.history.dir >= 0)
-		provenance_close(&self.history, NULL);
-	for (size_t i = 0; i < self.reports.len && i < REPORTS_MAX; i++)
-		say("%s", self.reports.at[i]);
-	if (self.reports.len > REPORTS_MAX)
-		say("and %zu more in git directories", self.reports.len - REPORTS_MAX);
+	if (history.dir >= 0)
+		provenance_close(&history, NULL);
+	for (size_t i = 0; i < git_reports.len && i < REPORTS_MAX; i++)
+		say("%s", git_reports.at[i]);
+	if (git_reports.len > REPORTS_MAX)
+		say("and %zu more in git directories", git_reports.len - REPORTS_MAX);
 }

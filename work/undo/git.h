@@ -53,7 +53,8 @@ void restore_bytes(struct undo_step *step, struct buf *bytes);
 bool is_asked_for(const struct git_dir *dir, const char *name, bool singly);
 /* Does `name` belong to another worktree, whose changes stay? */
 bool is_foreign(const struct git_dir *dir, const char *name);
-/* Add to what undo_git_end() reports. */
+/* The lines that undo_git_end() prints, and adding one for what stays. */
+extern strings git_reports;
 void report_left(const struct git_dir *dir, const char *name, const char *why);
 
 /* git_refs.c */

@@ -393,70 +393,91 @@ static bool is_as_in(const struct outcome *outcome, const struct strmap *a, enum
 	return !names.len;
 }
 
-static void add_table(const struct outcome *outcome, const strings *names)
+/* Put a table with what still differs on top of those of the tree `base`. */
+static void add_table(const struct outcome *outcome, enum undo_tree base)
 {
 	const struct git_dir *dir = outcome->dir;
+	strings names = differing_from(outcome, &outcome->values, base);
 	struct strmap refs = { 0 };
-	struct reftable_header header = read_tables(dir, TREE_PRESENT, &refs);
 	auto_buf struct buf table = { 0 };
 	auto_buf struct buf list = { 0 };
+
+	if (!names.len)
+		return;
+
+	struct reftable_header header = read_tables(dir, base, &refs);
 	unsigned long long update = header.last_update + 1;
 	bool sound = header.version;
 
 	strmap_free(&refs, free);
-	vec_each(name, names) {
+	vec_each(name, &names) {
 		const char *value = value_in(&outcome->values, *name);
 
 		sound = sound && (!*value || git_ref_is_sound(value));
 	}
-	if (!sound || !reftable_format(&header, names, &outcome->values, &table))
+	if (!sound || !reftable_format(&header, &names, &outcome->values, &table))
 		die("cannot add to the refs in '%s/reftable'; give that folder's path to take it "
-		    "back "
-		    "whole",
+		    "back whole",
 		    dir->top->change.path);
+	free(names.at);
 
 	auto_free char *file = xasprintf("reftable/0x%012llx-0x%012llx-%.8s.ref", update, update,
 	                                 digest_sha256(table.data, table.len).hex);
 	restore_bytes(add_step(dir, file), &table);
-	read_version(step_in(dir, TABLES), TREE_PRESENT, &list);
+	read_version(step_in(dir, TABLES), base, &list);
 	buf_printf(&list, "%s\n", path_name(file));
 	restore_bytes(add_step(dir, TABLES), &list);
 }
 
-/* The target's tables come back whole, or the present ones stay and get one more on top. */
-static void write_tables(const struct outcome *outcome)
+/*
+ * The tables also hold the reflogs, which are not merged. The target's come back if no ref has
+ * moved since the run, or for the stashes, which are a reflog. Otherwise the present ones stay.
+ */
+static enum undo_tree choose_tables(const struct outcome *outcome)
 {
 	const struct git_dir *dir = outcome->dir;
 	const struct undo_step *list = step_in(dir, TABLES);
+	bool stashes =
+		!streq(value_in(&outcome->values, STASH), git_ref_value(dir, TREE_PRESENT, STASH));
 	bool by_run = false;
 
 	vec_each(step, &dir->steps)
 		if (path_below("reftable", name_in(dir, *step)))
 			by_run = by_run || !undo_same((*step)->target, (*step)->left);
+	if (by_run && list->change.chosen && !is_foreign(dir, TABLES) &&
+	    is_as_in(outcome, &outcome->values, TREE_TARGET) &&
+	    (is_as_in(outcome, &dir->refs[TREE_PRESENT], TREE_LEFT) || !list->present))
+		return TREE_TARGET;
+	if (!stashes || !list->target)
+		return TREE_PRESENT;
+	/* A stash does not say here which worktree made it. */
+	if (dir->theirs.len && !dir->plan->overwrite)
+		add_step(dir, STASH)->action = UNDO_CONFLICT;
+	vec_push(&git_reports, xasprintf("the stashes in '%s' came back with all reflogs as they "
+	                                 "were then; later refs stay, but not their logs",
+	                                 dir->top->change.path));
+	return TREE_TARGET;
+}
 
-	bool whole =
-		by_run && list->change.chosen &&
-		(is_asked_for(dir, TABLES, true) ||
-	         (!is_foreign(dir, TABLES) && is_as_in(outcome, &outcome->values, TREE_TARGET) &&
-	          (is_as_in(outcome, &dir->refs[TREE_PRESENT], TREE_LEFT) || !list->present)));
+static void write_tables(const struct outcome *outcome)
+{
+	const struct git_dir *dir = outcome->dir;
+	bool whole = is_asked_for(dir, TABLES, true);
+	enum undo_tree base = whole ? TREE_TARGET : choose_tables(outcome);
+
 	vec_each(at, &dir->steps) {
 		struct undo_step *step = *at;
 		const char *name = name_in(dir, step);
 
 		if (!path_below("reftable", name) || has_suffix(name, ".lock"))
 			continue;
-		step->action =
-			whole && !undo_same(step->target, step->present) ? UNDO_RESTORE : UNDO_KEEP;
+		step->action = base == TREE_TARGET && !undo_same(step->target, step->present)
+		                       ? UNDO_RESTORE
+		                       : UNDO_KEEP;
 		step->change.chosen = true;
 	}
-
-	strings names = differing_from(outcome, &outcome->values, TREE_PRESENT);
-	if (!whole && names.len)
-		add_table(outcome, &names);
-	/* The older stashes are in the tables' logs, which an added table leaves as they are. */
-	if (!whole && strings_contain(&names, STASH) && !dir->plan->overwrite)
-		add_step(dir, STASH)->action = UNDO_CONFLICT;
-	free(names.at);
+	if (!whole)
+		add_table(outcome, base);
 }
 
 /* After `git refs migrate`, the files of both formats are judged like any others. */
