@@ -46,7 +46,7 @@ struct pack {
 struct snapshot_store {
 	char *workspace, *below, *path; /* `below` is `path` from the state on */
 	int dir;                        /* -1 while there is no store */
-	VEC(struct pack *) packs;       /* those with the most objects first */
+	VEC(struct pack *) packs;       /* in the order in which they are searched */
 	snapshot_list all;
 	char *error;
 	struct snapshot_excess excess;

@@ -7,6 +7,7 @@
 #include "work/snapshot/internal.h"
 
 #define LOCK_ATTEMPTS 8
+#define LARGE_PACK_OBJECTS 4096
 #define RECORD_MAX (2 * (size_t)PATH_MAX)
 
 bool store_fail(struct snapshot_store *store, const char *format, ...)
@@ -68,10 +69,16 @@ static bool load_file(struct snapshot_store *store, const char *name)
 	return true;
 }
 
-static int compare_counts(const void *a, const void *b)
+/* Most objects that are looked up lie in one of the few large packs, or else in a recent one. */
+static uint64_t likelihood(const struct pack *pack)
 {
-	uint32_t first = (*(struct pack *const *)a)->count;
-	uint32_t second = (*(struct pack *const *)b)->count;
+	return (uint64_t)(pack->count / LARGE_PACK_OBJECTS) << 32 | pack->number;
+}
+
+static int compare_packs(const void *a, const void *b)
+{
+	uint64_t first = likelihood(*(struct pack *const *)a);
+	uint64_t second = likelihood(*(struct pack *const *)b);
 
 	return (first < second) - (first > second);
 }
@@ -96,7 +103,7 @@ bool store_reload(struct snapshot_store *store)
 			return fail_opening(store);
 	if (!dir || errno)
 		return fail_opening(store);
-	vec_sort(&store->packs, compare_counts);
+	vec_sort(&store->packs, compare_packs);
 	vec_each(pack, &store->packs)
 		if ((*pack)->present && (*pack)->is_snapshot && (*pack)->index)
 			vec_push(&store->all, &(*pack)->snapshot);
