@@ -288,7 +288,8 @@ history_of_all_kinds() {
 		git init -q made; mkdir made/.git/hooks; echo planted >made/.git/hooks/pre-commit
 		mkdir .git/rebase-merge; echo 'exec planted' >.git/rebase-merge/git-rebase-todo
 		git -C made config core.pager planted; echo last >marker; pause
-		rm -rf made marker .git/rebase-merge; git reset -q HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"
+		git reset -q HEAD~; rm -rf made marker .git/rebase-merge .git/ORIG_HEAD
+		git reflog expire --expire=now --all; git gc -q --prune=now"
 	# The latest snapshot has the marker if going back to it would not remove that.
 	has_marker() {
 		number=$(sbx undo --list | awk '/during/ { n = $1 } END { print n }')
@@ -296,7 +297,9 @@ history_of_all_kinds() {
 	}
 	eventually has_marker
 	resume
-	run sbx undo --to "$number"
+	never_says 'cannot read'
+	run -1 sbx undo --to "$number"
+	says 'not brought back'
 	[[ $(subject) == planted && -e made/.git/HEAD && -e marker ]]
 	run -1 grep -r planted made/.git .git/rebase-merge
 	for _ in 1 2; do
