@@ -36,8 +36,8 @@ OFF='"sandbox": {"enabled": false}'
 @test "settings come in without their secrets, which are named once, and nothing goes back" {
 	printf '\xef\xbb\xbf// mine\r\n%s\r\n' '{"env": {"MY_API_TOKEN": "'$TOKEN'", "MAX_THINKING_TOKENS": "8000",},
 		"permissions": {"deny": ["Bash(export TOKEN=x:*)"], "allow": ["Bash(curl -u me:'$TOKEN' x)", "Read"]},
-		"ratio": 0.1, "big": 123456789012345678901234, "text": "\ud83d é\n", "sandbox": {"enabled": true}}' >mine
-	mkdir ~/.claude && cp mine ~/.claude/settings.json
+		"ratio": 0.1, "big": 123456789012345678901234, "text": "\ud83d é\n", "sandbox": {"enabled": true}}' >"$OUTSIDE/mine"
+	mkdir ~/.claude && cp "$OUTSIDE/mine" ~/.claude/settings.json
 	run -0 --separate-stderr inside 'cat ~/.claude/settings.json'
 	is_json '{"env": {"MAX_THINKING_TOKENS": "8000"}, "permissions": {"deny": ["Bash(export TOKEN=x:*)"], "allow": ["Read"]},
 		"ratio": 0.1, "big": 123456789012345678901234, "text": "\ud83d é\n", '"$OFF}" <<<"$output"
@@ -48,7 +48,7 @@ OFF='"sandbox": {"enabled": false}'
 	fix=$(flags lacks)
 	run -0 inside 'echo "{}" >~/.claude/settings.json'
 	[[ -z $output ]]
-	cmp mine ~/.claude/settings.json
+	cmp "$OUTSIDE/mine" ~/.claude/settings.json
 	run -1 grep -r $TOKEN ~/.local/state/sbx
 	run -0 eval "inside $fix 'cat ~/.claude/settings.json'"
 	says $TOKEN
