@@ -229,7 +229,16 @@ history_of_all_kinds() {
 	run -0 sbx undo
 	diff <(echo "$before") <(listing "$HOME/src")
 	agent "rm -rf '$WORK/.git' 2>/dev/null || :"
+	wrecked=$(listing "$HOME/src")
+	for state in "$before" "$wrecked" "$before"; do
+		run -0 sbx undo
+		diff <(echo "$state") <(listing "$HOME/src")
+	done
+
+	agent "echo junk >'$WORK/.git/logs/HEAD'; touch ran"
 	run -0 sbx undo
+	says "$WORK/.git/logs/HEAD"
+	run -0 sbx undo -- "$WORK/.git/logs/HEAD"
 	diff <(echo "$before") <(listing "$HOME/src")
 }
 

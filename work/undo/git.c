@@ -275,6 +275,12 @@ static void place_linked(struct git_dir *dir, const char *own_top)
 	                               : !exists && was_left_sound(common));
 }
 
+/* All that changed between an undo's two snapshots is its own doing. */
+static bool reverses_an_undo(const struct undo_plan *plan)
+{
+	return plan->target->kind == SNAPSHOT_UNDO && streq(plan->target->run, plan->left->run);
+}
+
 /* Tell the workspace's own git directories from those of other worktrees. */
 static void place(const git_dirs *dirs, const char *workspace)
 {
@@ -293,7 +299,7 @@ static void place(const git_dirs *dirs, const char *workspace)
 		}
 		dir->unreached =
 			dir->delivered || (dir->elsewhere && dir->outer && dir->outer->unreached);
-		dir->foreign = dir->foreign || dir->unreached;
+		dir->foreign = (dir->foreign || dir->unreached) && !reverses_an_undo(dir->plan);
 	}
 }
 
@@ -336,6 +342,12 @@ static void spare_foreign(const struct git_dir *dir)
 
 		if (!is_foreign(dir, name) || (is_stored_content(name) && !dir->unreached))
 			continue;
+		if (undo_changes(step) && !step->minor && !dir->unreached && dir->top->target &&
+		    dir->top->left && !streq(name, "HEAD") &&
+		    !undo_same(step->target, step->present))
+			report_left(dir, name,
+			            "it is another worktree's; to take it back too, name it after "
+			            "'--'");
 		step->action = UNDO_KEEP;
 		if (undo_same(step->target, step->left))
 			continue;
