@@ -429,7 +429,7 @@ saved() {
 	((EUID == 0)) || skip "only root can read init's memory"
 	at_home .claude/settings.json \
 		"{\"apiKeyHelper\": \"echo 'helper-$KEY'\",
-		\"env\": {\"ANTHROPIC_BASE_URL\": \"$CORP\", \"ANTHROPIC_AUTH_TOKEN\": \"$KEY\", \"B\": \"other-$KEY\",
+		\"env\": {\"ANTHROPIC_BASE_URL\": \"$CORP\", \"ANTHROPIC_AUTH_TOKEN\": \"$KEY\", \"OTHER_TOKEN\": \"other-$KEY\",
 		\"ANTHROPIC_CUSTOM_HEADERS\": \"X-Corp-Token: header-$KEY\"}}"
 	spawn sbx -p claude -c 'touch started; sleep 60'
 	eventually test -e started
