@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # A developer and a sandbox work on one repository at once, and neither loses anything.
 # MODEL sets how many seeds each test tries, from SEED on; tests/model/model.py has the rules.
+# shellcheck disable=SC2016 # a script for a shell
 
 load common
 
@@ -39,7 +40,11 @@ sabotage() {
 	try_seeds 20 worktree
 }
 
-@test "the three modes in one repository lose nothing" {
+@test "undos lose nothing" {
+	try_seeds 8 undo
+}
+
+@test "all modes in one repository lose nothing" {
 	try_seeds 30
 }
 
@@ -47,6 +52,13 @@ sabotage() {
 	sabotage 'git reset --hard; git clean -fdx'
 	run -1 model 1 40 plain
 	[[ ${lines[-1]} == *'lost: '* ]]
+}
+
+@test "the model notices an undo that brings nothing back" {
+	sabotage true
+	sed -i '2i [ "$1" != undo ] || exit 0' "$OUTSIDE/bin/sbx"
+	run -1 model 1 40 undo
+	[[ ${lines[-1]} == *'lost by the undo: '* ]]
 }
 
 @test "the model notices a damaged repository" {

@@ -4,6 +4,9 @@ A step is one sbx command. While it runs, the two sides take turns at random wor
 sbx is also held still just before a random change to a file; then it gets SIGKILL, or the developer
 does something in that moment. After each step every marker that a side wrote, and that no side
 deleted, must still be within reach, and `git fsck` must be clean.
+
+In the mode "undo" a run takes snapshots, the developer works on, and then undoes the run. That must
+bring back what was there before the run, and keep the later work. The rest must return with a second undo.
 """
 
 import json
@@ -24,7 +27,8 @@ HERE = Path(__file__).resolve().parent
 PATIENCE = 6 * int(os.environ.get("PATIENCE", 20))
 SERVE = ["--read", str(HERE), "--", "python3", "-BS", str(HERE / "work.py")]
 
-RUNS = {"plain": [], "review": ["--review", "--name", "r"], "worktree": ["worktree", "w"]}
+RUNS = {"plain": [], "review": ["--review", "--name", "r"], "worktree": ["worktree", "w"],
+        "undo": ["--snapshot"]}
 COMMANDS = {
     "plain": [["restore"], ["restore", "--replace"], ["clean"]],
     "review": [["review", "apply"], ["review", "apply", "--include-protected"],
@@ -115,6 +119,9 @@ class Model:
         self.told = set()  # the settings that sbx has printed for the user to make
         self.lengths = Counter()  # the most changes that each command has made
         self.log, self.counts, self.killed = [], Counter(), False
+        self.later = set()  # what the developer has written since a run ended or an undo began
+        self.given_up = set()  # what the developer has deleted
+        self.undoing = False
         self.create()
 
     def create(self):
@@ -139,7 +146,11 @@ class Model:
     def develop(self, alone=False):
         in_worktree = self.random.random() < 0.4 and (self.worktree / ".git").exists()
         where = self.worktree if in_worktree else self.top
-        action = work.Action(where, alone=alone, **self.request("developer"))
+        # Git cannot be expected to work in a repository that is half brought back. An editor can.
+        name = self.random.choice(["edit", "save"]) if self.undoing else None
+        action = work.Action(where, alone=alone, name=name, **self.request("developer"))
+        self.later |= action.wrote
+        self.given_up |= action.deleted
         self.record(f"developer in {where.name}", action.result(), None)
 
     def return_to_branch(self):
@@ -252,11 +263,71 @@ class Model:
         if missing:
             raise Failure("lost: " + " ".join(sorted(missing)))
 
+    def expect_on_host(self, markers, when):
+        if missing := markers - self.given_up - self.on_host():
+            raise Failure(f"lost {when}: " + " ".join(sorted(missing)))
+
+    def undo(self, *options, held=True):
+        self.undoing = True
+        status = self.run(["undo", *options], held=held)
+        self.undoing = False
+        return status
+
+    def run_and_undo(self):
+        before, started = self.owed.keys() & self.on_host(), []
+        self.run(RUNS["undo"], lambda step: started.append(self.work_together(step, "plain")))
+        if not started:
+            return
+        # After a killed run, sbx cannot tell the developer's later work from the command's.
+        keeps_later, self.later = not self.killed, set()
+        for _ in range(self.random.choice([0, 0, 1, 3])):
+            self.develop(alone=True)
+        self.check(thorough=False)
+        present = self.owed.keys() & self.on_host()
+
+        later, self.later = self.later, set()
+        status = self.undo()
+        killed, cut_short = self.killed, self.killed or status == 125
+        if cut_short:
+            status = self.undo(held=False)
+        # A killed undo may have ended, and then the second has reversed it.
+        if killed and not present - self.on_host():
+            return
+        if status == 1 and not cut_short:
+            self.counts["conflicts"] += 1
+            self.expect_on_host(present | self.later, "by an undo that met a conflict")
+            if self.random.random() < 0.5:
+                return
+        if status == 1:
+            keeps_later, status = False, self.undo("--overwrite", held=False)
+        if status != 0:
+            raise Failure("the run cannot be undone")
+        self.counts["undos"] += 1
+        self.expect_on_host(before | (later | self.later if keeps_later else set()), "by the undo")
+        if keeps_later and self.random.random() < 0.5:
+            # The developer means it, and gives up the run's work.
+            self.give_up(present)
+            self.owed.update(dict.fromkeys(before - self.given_up - self.owed.keys()))
+        else:
+            self.reverse()
+
+    def give_up(self, markers):
+        for marker in markers - self.on_host():
+            self.owed.pop(marker, None)
+
+    def reverse(self):
+        if self.undo(held=False) != 0:
+            raise Failure("the undo cannot be reversed")
+        # What was saved during the undo counts as part of it.
+        self.give_up(self.later)
+
     def step(self):
         mode = self.random.choice(self.modes)
         for _ in range(self.random.randint(0, 2)):
             self.develop(alone=True)
-        if self.random.random() < 0.6:
+        if mode == "undo":
+            self.run_and_undo()
+        elif self.random.random() < 0.6:
             self.run(RUNS[mode], lambda step: self.work_together(step, mode))
         else:
             self.run(self.random.choice(COMMANDS[mode]))
