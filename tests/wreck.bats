@@ -64,3 +64,18 @@ after_undo() {
 	interrupt fill undo 6
 	says halfway
 }
+
+@test "git settings that the developer makes after a killed run are not undone in silence" {
+	new_repo
+	start_paused --snapshot 'pause'
+	kill -9 "$PAUSED" "$MONITOR"
+	wait "$PAUSED" || true
+	git config core.pager mine
+	undo_when_free() { run sbx undo && ((status != 125)); }
+	eventually undo_when_free
+	((status == 1))
+	says "conflict, perhaps changed by you and not by a run: '.git/config'"
+	sbx --snapshot -- touch new
+	sbx undo
+	[[ ! -e new && $(git config core.pager) == mine ]]
+}

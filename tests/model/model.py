@@ -317,9 +317,15 @@ class Model:
 
     def reverse(self):
         if self.undo(held=False) != 0:
-            raise Failure("the undo cannot be reversed")
-        # What was saved during the undo counts as part of it.
-        self.give_up(self.later)
+            if not self.later:
+                raise Failure("the undo cannot be reversed")
+            # A save during the undo, to a file that it had brought back, is a conflict.
+            if self.undo("--overwrite", held=False) != 0:
+                raise Failure("the undo cannot be reversed by force")
+            self.give_up(self.later)
+        # Git's config from after a killed run may be that run's, so sbx withholds it, and says so.
+        if any("/config' is as the guard last checked it" in line for line in self.log[-12:]):
+            self.give_up({marker for marker in self.owed if "-config-" in marker})
 
     def step(self):
         mode = self.random.choice(self.modes)

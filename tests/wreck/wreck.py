@@ -6,6 +6,7 @@ canary, a folder outside at which the wreck's symlinks point.
 
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from listing import Failure, expect_same, listing
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 PATIENCE = 6 * int(os.environ.get("PATIENCE", 20))
+OTHER_WORKTREE = re.compile(r"\./app/\.git/((logs/)?([A-Z_]+|refs/heads/(main|linked))|index|worktrees/.*)")
 
 
 def sbx(log, where, *args):
@@ -29,9 +31,20 @@ def undo(log, where):
         raise Failure(f"undo ended with status {status}")
 
 
-def without_fifos(found):
-    """A snapshot holds no special files."""
-    return {path: entry for path, entry in found.items() if not entry.startswith("p")}
+def without_leftovers(found):
+    """No undo brings back a pipe, or a lock of git's."""
+    return {path: entry for path, entry in found.items()
+            if not entry.startswith("p") and not re.search(r"\.git/.*\.lock$", path)}
+
+
+def as_far_as_undone(wanted, present, found):
+    """With a worktree outside the workspace, an undo leaves what may be that worktree's work.
+
+    That is its own files and branch, and whatever is new, since it may name the new objects.
+    """
+    return wanted | {path: found.get(path) for path in wanted.keys() | found.keys()
+                     if path.startswith("./app/.git/") and found.get(path) == present.get(path)
+                     and (path not in wanted or OTHER_WORKTREE.fullmatch(path))}
 
 
 def canary_state(canary):
@@ -56,11 +69,15 @@ def try_seed(seed, base, log):
     wreck = listing(top)
     if wreck == before:
         raise Failure("nothing was wrecked")
-    for what, wanted in ("the undo", before), ("the second undo", without_fifos(wreck)):
+    found = wreck
+    for what, wanted in ("the undo", before), ("the second undo", wreck):
         undo(log, workspace.path)
         expect_same("the canary", untouched, canary_state(canary))
-        found = listing(top)
-        expect_same(what, wanted, found if wanted is before else without_fifos(found))
+        present, found = found, listing(top)
+        view = dict if wanted is before else without_leftovers
+        if os.path.isdir(f"{top}/linked"):
+            wanted = as_far_as_undone(wanted, present, found)
+        expect_same(what, view({path: entry for path, entry in wanted.items() if entry}), view(found))
     return sum(before.get(path) != wreck.get(path) for path in before.keys() | wreck.keys())
 
 

@@ -209,6 +209,15 @@ static void withhold_controls(const struct git_dir *dir)
 			step->action = step->action == UNDO_KEEP ? UNDO_KEEP : UNDO_WITHHOLD;
 			continue;
 		}
+		/* What is there already does not come back, and may be the developer's own. */
+		if (undo_same(step->target, step->present) ||
+		    (git_is_config_name(name) && !git_config_brings_unjudged(step)))
+			continue;
+		if (undo_changes(step))
+			vec_push(&git_reports,
+			         xasprintf("'%s' is as the guard last checked it: the snapshot's "
+			                   "version could run outside the sandbox",
+			                   step->change.path));
 		step->target = step->judged;
 		if (undo_same(step->target, step->present))
 			step->action = UNDO_KEEP;

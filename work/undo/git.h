@@ -71,6 +71,8 @@ void git_refs_judge(struct git_dir *dir);
 /* Also sets `minor`. `step` may be NULL. Returns whether the present stages what the run left. */
 bool git_merge_index(struct undo_step *step);
 bool git_index_is_sound(const struct undo_step *step, enum undo_tree tree);
+/* Would the target's config set or remove a key in a way that the guard has not judged? */
+bool git_config_brings_unjudged(const struct undo_step *step);
 void git_merge_config(const struct git_dir *dir, struct undo_step *step);
 /* `keep` may name lines of the run's time that stay. Returns the last entry's value, to be freed.
  */

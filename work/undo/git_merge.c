@@ -258,6 +258,24 @@ static struct git_file load_config(const struct undo_step *step, enum undo_tree 
 	return file;
 }
 
+bool git_config_brings_unjudged(const struct undo_step *step)
+{
+	struct undo_step earlier = *step;
+
+	earlier.target = step->judged;
+
+	auto_git_file struct git_file judged = load_config(&earlier, TREE_TARGET);
+	auto_git_file struct git_file target = load_config(step, TREE_TARGET);
+	auto_git_file struct git_file present = load_config(step, TREE_PRESENT);
+	strings changed = git_file_changes(&target, &present);
+	bool brings = !judged.whole || !target.whole || !present.whole;
+
+	vec_each(key, &changed)
+		brings = brings || !git_file_same(&target, &judged, *key);
+	free(changed.at);
+	return brings;
+}
+
 /* Is it branch.NAME.*, for a branch that another worktree worked on? */
 static bool is_their_key(const struct git_dir *dir, const char *key)
 {
@@ -281,7 +299,8 @@ void git_merge_config(const struct git_dir *dir, struct undo_step *step)
 			wanted = true;
 		} else if (!git_file_same(&present, &target, *key)) {
 			vec_push(&keys, *key);
-			conflict = conflict || !git_file_same(&present, &left, *key);
+			conflict =
+				conflict || step->doubted || !git_file_same(&present, &left, *key);
 		}
 	}
 	if (wanted && target.whole && left.whole && present.whole &&
