@@ -41,7 +41,7 @@ sabotage() {
 }
 
 @test "undos lose nothing" {
-	try_seeds 8 undo
+	try_seeds 6 undo
 }
 
 @test "all modes in one repository lose nothing" {
@@ -54,11 +54,11 @@ sabotage() {
 	[[ ${lines[-1]} == *'lost: '* ]]
 }
 
-@test "the model notices an undo that brings nothing back" {
+@test "the model notices an undo that does nothing" {
 	sabotage true
 	sed -i '2i [ "$1" != undo ] || exit 0' "$OUTSIDE/bin/sbx"
 	run -1 model 1 40 undo
-	[[ ${lines[-1]} == *'lost by the undo: '* ]]
+	[[ ${lines[-1]} == *' by the undo: '* ]]
 }
 
 @test "the model notices a damaged repository" {

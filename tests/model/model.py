@@ -274,7 +274,8 @@ class Model:
         return status
 
     def run_and_undo(self):
-        before, started = self.owed.keys() & self.on_host(), []
+        earlier, started = self.on_host(), []
+        before = self.owed.keys() & earlier
         self.run(RUNS["undo"], lambda step: started.append(self.work_together(step, "plain")))
         if not started:
             return
@@ -304,6 +305,9 @@ class Model:
             raise Failure("the run cannot be undone")
         self.counts["undos"] += 1
         self.expect_on_host(before | (later | self.later if keeps_later else set()), "by the undo")
+        if keeps_later and not later and not self.later:
+            if stays := (present - earlier) & work.in_files(self.top):
+                raise Failure("left by the undo: " + " ".join(sorted(stays)))
         if keeps_later and self.random.random() < 0.5:
             # The developer means it, and gives up the run's work.
             self.give_up(present)

@@ -226,6 +226,10 @@ static void untangle(struct outcome *outcome, const char *name)
 		*slash = '\0';
 		if (!*value_in(&outcome->values, above))
 			continue;
+		/* A damaged target can have both: one packed, and a file where its folder was. */
+		if (*git_ref_value(dir, TREE_TARGET, above) &&
+		    *git_ref_value(dir, TREE_TARGET, name))
+			continue;
 
 		bool is_newer = *git_ref_value(dir, TREE_PRESENT, name);
 		const char *newer = is_newer ? name : above, *older = is_newer ? above : name;
