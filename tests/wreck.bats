@@ -79,3 +79,19 @@ after_undo() {
 	sbx undo
 	[[ ! -e new && $(git config core.pager) == mine ]]
 }
+
+@test "an object comes back from under a folder, and a file in place of refs/heads goes and returns" {
+	new_repo
+	git pack-refs --all
+	git commit -q --allow-empty -m two
+	local object
+	object=.git/objects/$(git rev-parse HEAD | sed 's|..|&/|')
+	sbx --snapshot -c "rm -rf $object .git/refs/heads; mkdir $object; touch $object/a; echo x >.git/refs/heads"
+	sbx undo
+	sbx undo
+	[[ $(<.git/refs/heads) == x ]]
+	# Any new file of git's could name an object, so now objects are only added.
+	touch .git/LATER_HEAD
+	sbx undo
+	[[ $(git log --format=%s) == $'two\none' ]]
+}

@@ -484,7 +484,8 @@ static void judge_objects(const git_dirs *dirs, const struct git_dir *common, bo
 
 		if (streq(name, "shallow") && step->present && undo_changes(step))
 			git_merge_shallow(step);
-		if (!is_stored_content(name) || is_lock(name, step))
+		/* What is in a folder that took an object's place is no object. */
+		if (!is_stored_content(name) || is_lock(name, step) || step->in_way)
 			continue;
 		if (is_object_cache(name))
 			step->action = caches_as_left ? step->action : UNDO_KEEP;
