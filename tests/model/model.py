@@ -314,6 +314,9 @@ class Model:
             self.owed.update(dict.fromkeys(before - self.given_up - self.owed.keys()))
         else:
             self.reverse()
+            if cut_short and not keeps_later:
+                # A save that stopped the undo, and was then overwritten, returns only by --to.
+                self.give_up(self.later)
 
     def give_up(self, markers):
         for marker in markers - self.on_host():
