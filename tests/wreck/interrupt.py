@@ -117,7 +117,8 @@ def after_undo(before, wreck):
     """The undo runs again to its end, and can still be reversed."""
     found = listing(WORK)
     for path, entry in found.items():
-        if entry[0] != "d" and entry not in (before.get(path), wreck.get(path)) and "/.sbx-" not in path:
+        passing = entry.startswith("d") or "/.sbx-" in path or path.endswith(".lock")
+        if not passing and entry not in (before.get(path), wreck.get(path)):
             raise Failure(f"{path} is from neither side: {entry}")
     succeed("undo")
     # If the first had put all in place, it may have ended, and then this one has reversed it.

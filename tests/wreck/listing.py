@@ -1,7 +1,7 @@
 """listing.py DIR: every path beneath DIR with its type, mode and content, as JSON.
 
 It shares no code with sbx, and is the judge of "byte for byte". A file also has its time of
-modification and its number of links.
+modification and its number of names beneath DIR.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ import subprocess
 import sys
 
 
-def describe(folder, name, path, found):
+def describe(folder, name, path, found, names):
     status = os.lstat(name, dir_fd=folder)
     mode = status.st_mode
     found[path] = stat.filemode(mode)
@@ -21,20 +21,27 @@ def describe(folder, name, path, found):
     elif stat.S_ISREG(mode):
         with open(os.open(name, os.O_RDONLY, dir_fd=folder), "rb") as file:
             found[path] += " " + hashlib.sha256(file.read()).hexdigest()[:20]
-        found[path] += f" {status.st_mtime_ns} {status.st_nlink}"
+        found[path] += f" {status.st_mtime_ns}"
+        names.setdefault(status.st_ino, []).append(path)
     elif stat.S_ISDIR(mode):
         inner = os.open(name, os.O_RDONLY, dir_fd=folder)
         try:
             for child in os.listdir(inner):
-                describe(inner, child, f"{path}/{child}", found)
+                describe(inner, child, f"{path}/{child}", found, names)
         finally:
             os.close(inner)
-    return found
+
+
+def describe_all(top):
+    found, names = {}, {}
+    describe(None, top, ".", found, names)
+    return {path: f"{found[path]} {len(paths)}" for paths in names.values() for path in paths} | {
+        path: entry for path, entry in found.items() if not entry.startswith("-")}
 
 
 def listing(top):
     try:
-        return describe(None, top, ".", {})
+        return describe_all(top)
     except PermissionError:
         # A user namespace gives the right to read one's own files, whatever their modes.
         return json.loads(subprocess.check_output(
@@ -53,4 +60,4 @@ def expect_same(what, wanted, found):
 
 
 if __name__ == "__main__":
-    json.dump(describe(None, sys.argv[1], ".", {}), sys.stdout)
+    json.dump(describe_all(sys.argv[1]), sys.stdout)

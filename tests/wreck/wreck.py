@@ -75,7 +75,7 @@ def try_seed(seed, base, log):
         expect_same("the canary", untouched, canary_state(canary))
         present, found = found, listing(top)
         view = dict if wanted is before else without_leftovers
-        if os.path.isdir(f"{top}/linked"):
+        if wanted is before and os.path.isdir(f"{top}/linked"):
             wanted = as_far_as_undone(wanted, present, found)
         expect_same(what, view({path: entry for path, entry in wanted.items() if entry}), view(found))
     return sum(before.get(path) != wreck.get(path) for path in before.keys() | wreck.keys())
