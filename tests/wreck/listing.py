@@ -35,8 +35,12 @@ def describe(folder, name, path, found, names):
 def describe_all(top):
     found, names = {}, {}
     describe(None, top, ".", found, names)
-    return {path: f"{found[path]} {len(paths)}" for paths in names.values() for path in paths} | {
-        path: entry for path, entry in found.items() if not entry.startswith("-")}
+    for paths in names.values():
+        # In a git directory such a name is a lock, which no undo brings back.
+        count = sum(not path.endswith(".lock") for path in paths)
+        for path in paths:
+            found[path] += f" {count}"
+    return found
 
 
 def listing(top):
