@@ -9,6 +9,7 @@
 #include "cmd/run_operand.h"
 #include "cmd/runs.h"
 #include "work/snapshot.h"
+#include "work/worktree.h"
 
 #define DELETED " (deleted)"
 #define COMMAND_SHOWN_MAX 50
@@ -63,6 +64,24 @@ static void add_candidates(run_candidates *runs, const char *workspace)
 	}
 }
 
+/* The word may be meant as a path or as a snapshot's number. */
+static _Noreturn void refuse_unknown_run(const char *word)
+{
+	auto_free char *quoted = shell_quote(word);
+	struct stat status;
+
+	if (strpbrk(word, "./") || lstat(word, &status) == 0)
+		die("no run called '%.200s' has snapshots; a path goes after '--', as in: -- "
+		    "%.200s",
+		    word, quoted);
+	if (*word && !word[strspn(word, "0123456789")])
+		die("no run called '%.200s' has snapshots; for the snapshot of that number, use "
+		    "--to "
+		    "%.200s",
+		    word, word);
+	die("no run called '%.200s' has snapshots; see 'sbx undo --list'", word);
+}
+
 static void find_named_run(struct undo_request *request, const strings *workspaces,
                            const char *word, const char *here)
 {
@@ -76,9 +95,59 @@ static void find_named_run(struct undo_request *request, const strings *workspac
 	runs_keep_meant(&query, &runs);
 	runs_refuse_several(&query, &runs);
 	if (!runs.len)
-		die("no run called '%.200s' has snapshots; see 'sbx undo --list'", word);
+		refuse_unknown_run(word);
 	request->run = runs.at[0].label;
 	request->workspace = runs.at[0].workspace;
+}
+
+/* Of a run or an undo; "" if there is none. The caller frees it. */
+static char *latest_id(const char *workspace)
+{
+	auto_ids strings ids = undo_run_ids(workspace);
+
+	return xstrdup(ids.len ? ids.at[ids.len - 1] : "");
+}
+
+/*
+ * The user who has just run sbx in a subfolder or with `sbx worktree` may mean that run. To undo an
+ * older one of `folder` instead would take away work that they want.
+ */
+static void refuse_later_run_nearby(const strings *workspaces, const char *folder, bool lists)
+{
+	auto_free char *worktrees = xasprintf("%s" WORKTREES_SUFFIX, folder);
+	const char *found = NULL;
+	auto_free char *latest = NULL;
+
+	vec_each(workspace, workspaces) {
+		if (streq(*workspace, folder) ||
+		    !(path_below(folder, *workspace) || path_below(worktrees, *workspace)) ||
+		    access(*workspace, F_OK) < 0)
+			continue;
+		latest = latest ? latest : latest_id(folder);
+
+		char *id = latest_id(*workspace);
+		/* Ids begin with the time. */
+		if (strcmp(id, latest) > 0) {
+			free(latest);
+			latest = id;
+			found = *workspace;
+		} else {
+			free(id);
+		}
+	}
+	if (!found)
+		return;
+
+	auto_free char *option = workspace_option(found);
+	if (lists)
+		note("a later run had another workspace; for that one, add%s", option);
+	else if (strings_contain(workspaces, folder))
+		die("the latest run had another workspace; to mean this one, add '--workspace .', "
+		    "or for "
+		    "that one:%s",
+		    option);
+	else
+		die("the latest run had another workspace; for that one, add%s", option);
 }
 
 /* Set the workspace, which stays NULL if it has no snapshots, and the run if one is named. */
@@ -106,6 +175,12 @@ static void find_run(struct undo_request *request, const struct invocation *invo
 		die("this repository has no snapshots, but the workspace around it has; for that: "
 		    "sbx undo%s",
 		    workspace_option(around));
+	if (!word && !named && !(reached && (request->to || *invocation->rest)))
+		refuse_later_run_nearby(&workspaces,
+		                        reached ? around
+		                        : top   ? top
+		                                : cwd,
+		                        option_value(invocation, "list"));
 	if (word && request->workspace != here)
 		note("the run belongs to the workspace '%s'", request->workspace);
 	if (request->workspace && !(reached && request->workspace == around))
@@ -231,6 +306,8 @@ static int undo_main(struct invocation *invocation)
 	request.to = to ? snapshot_number(to) : 0;
 	request.overwrite = option_value(invocation, "overwrite");
 
+	struct stat status;
+	bool in_deleted = stat(".", &status) == 0 && !status.st_nlink;
 	auto_free char *cwd = current_folder();
 	find_run(&request, invocation, cwd);
 	if (option_value(invocation, "list")) {
@@ -241,7 +318,13 @@ static int undo_main(struct invocation *invocation)
 		die("this workspace has no snapshots; a run takes them with --snapshot");
 	for (char **word = invocation->rest; *word; word++)
 		vec_push(&request.paths, chosen_path(request.workspace, cwd, *word));
-	return !(option_value(invocation, "diff") ? undo_diff(&request) : undo_run(&request));
+	if (option_value(invocation, "diff"))
+		return !undo_diff(&request);
+
+	bool complete = undo_run(&request);
+	if (in_deleted && access(cwd, F_OK) == 0)
+		note("your shell is still in the deleted folder; to see the new one: cd \"$PWD\"");
+	return !complete;
 }
 
 static const struct option_row options[] = {

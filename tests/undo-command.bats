@@ -85,6 +85,10 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	says 'nothing to undo'
 	run -125 sbx undo two
 	says "no run called 'two'"
+	run -125 sbx undo f
+	says 'as in: -- f'
+	run -125 sbx undo 3
+	says 'use --to 3'
 }
 
 @test "--to goes back through several runs, but not silently through changes between them" {
@@ -111,8 +115,45 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	sbx undo
 	cd a/b
 	(cd "$WORK" && snap 'rm -r a')
-	sbx undo -- f
-	[[ $(<"$WORK/a/b/f") == old ]]
+	run -0 sbx undo -- f
+	[[ ! -e f ]]
+	eval "$(advice cd)"
+	[[ $(<f) == old ]]
+}
+
+@test "an older run is not undone in place of one in a subfolder or a worktree" {
+	mkdir sub
+	snap 'touch wanted'
+	(cd sub && snap 'touch new')
+	run -125 sbx undo
+	says 'the latest run had another workspace'
+	eval "sbx undo --workspace${output##*--workspace}"
+	[[ -e wanted && ! -e sub/new ]]
+	sbx undo --workspace .
+	sbx undo
+	[[ -e wanted ]]
+
+	new_repo
+	sbx worktree one --snapshot -- rm file
+	run -0 sbx undo --list
+	says "add --workspace $WORK.worktrees/one"
+	run -125 sbx undo
+	eval "sbx undo --workspace${output##*--workspace}"
+	[[ -e wanted && -e $WORK.worktrees/one/file ]]
+}
+
+@test "an undo names what it took away, and a later run that it cannot undo" {
+	echo old | tee edited gone >other
+	snap 'echo new | tee edited >made; rm gone'
+	run -0 sbx undo
+	[[ $output == *"replaced or removed: 'edited', 'made'" ]]
+	never_says 'came later'
+	run -0 sbx undo
+	says 'to go further back'
+	snap 'touch more'
+	sbx rm other
+	run -0 sbx undo
+	says 'came later, but took no snapshots'
 }
 
 @test "left-out folders are named, and none is deleted" {

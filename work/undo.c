@@ -278,6 +278,34 @@ static void tell_if_shared(const struct undo *undo)
 			    run->id);
 }
 
+/* The user may have meant that run. */
+static void tell_if_passed_over(const struct undo *undo)
+{
+	bool changed = false;
+
+	vec_each(step, &undo->plan.steps)
+		changed = changed ||
+		          (!(*step)->change.git_dir && !undo_same((*step)->left, (*step)->present));
+	if (!changed || undo->request->run || undo->request->to)
+		return;
+
+	auto_ids strings ids = receipts_ids();
+	json_auto_t *here = json_text(undo->plan.workspace);
+	vec_each(id, &ids) {
+		auto_receipt_reader struct receipt_reader run = { 0 };
+
+		if (strcmp(*id, undo->run->id) <= 0)
+			return;
+		if (!find_run(undo, *id) && receipt_reader_open(&run, *id) &&
+		    json_equal(here, json_object_get(run.start, "workspace"))) {
+			note("run %s came later, but took no snapshots, so its changes count as "
+			     "yours",
+			     *id);
+			return;
+		}
+	}
+}
+
 static bool has_conflicts(const struct undo *undo)
 {
 	if (undo->plan.overwrite || !undo_tell_conflicts(&undo->plan))
@@ -327,6 +355,10 @@ static void tell_done(const struct undo *undo, const char *totals, struct quaran
 
 	note("%s: %s; to reverse this: sbx undo%s", what, totals ? totals : "all was in place",
 	     undo->request->options);
+	if (run->first->kind == SNAPSHOT_UNDO && !undo->request->run && !undo->request->to)
+		note("to go further back instead, name a run from 'sbx undo --list%s'",
+		     undo->request->options);
+	undo_tell_displaced(plan);
 	if (kept->count)
 		say("what was in the way and in no snapshot is kept; to see it: sbx restore %s "
 		    "--list",
@@ -367,6 +399,7 @@ bool undo_run(const struct undo_request *request)
 	undo_judge(plan);
 	tell_if_killed(&undo);
 	tell_if_shared(&undo);
+	tell_if_passed_over(&undo);
 	if (has_conflicts(&undo))
 		return false;
 

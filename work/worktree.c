@@ -112,7 +112,7 @@ static char *folder_of(const struct repo *source)
 		top = path_parent(common);
 	else if (!top)
 		top = xstrndup(common, strlen(common) - (has_suffix(common, ".git") ? 4 : 0));
-	return xasprintf("%s.worktrees", top);
+	return xasprintf("%s" WORKTREES_SUFFIX, top);
 }
 
 int by_text(const void *a, const void *b)

@@ -7,6 +7,9 @@
 
 #include "run/run.h"
 
+/* Added to a checkout's path, it names the folder of its worktrees. */
+#define WORKTREES_SUFFIX ".worktrees"
+
 #define WORKTREE_BRANCHES "refs/heads/sbx/"
 
 /* Real paths. Any of them may be missing on the host. */

@@ -82,6 +82,18 @@ char *undo_totals(const struct undo_plan *plan)
 	return text.len ? xstrdup(text.data + 2) : NULL;
 }
 
+static bool is_displaced(const struct undo_step *step)
+{
+	return undo_changes(step) && !step->change.git_dir && step->present &&
+	       !is_folder(step->present) && !undo_same(step->present, step->target);
+}
+
+void undo_tell_displaced(const struct undo_plan *plan)
+{
+	if (!quiet)
+		tell(plan, is_displaced, "replaced or removed");
+}
+
 static bool is_withheld(const struct undo_step *step)
 {
 	return step->action == UNDO_WITHHOLD && !(step->parent && is_withheld(step->parent));

@@ -61,9 +61,10 @@ char *include_checkout(const struct worktree *worktree)
 		return NULL;
 
 	/* Started in another agent's worktree, whose files are that agent's: use REPO itself. */
-	auto_free char *checkout = path_below(folder, top)
-	                                   ? xstrndup(folder, strlen(folder) - strlen(".worktrees"))
-	                                   : xstrdup(top);
+	auto_free char *checkout =
+		path_below(folder, top)
+			? xstrndup(folder, strlen(folder) - strlen(WORKTREES_SUFFIX))
+			: xstrdup(top);
 	if (!has_file(checkout, INCLUDE_FILE))
 		return NULL;
 
