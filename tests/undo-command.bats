@@ -170,6 +170,15 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	says x/y/node_modules
 }
 
+@test "a run that deleted only what is skipped is not passed over, and the loss is named" {
+	mkdir data
+	snap 'touch wanted'
+	snap --set fs.snapshot-skip=data 'rm -r data'
+	run -0 sbx undo
+	says "so not brought back: 'data'"
+	[[ -e wanted ]]
+}
+
 @test "--diff changes nothing, escapes what it shows and keeps hidden files to itself" {
 	echo old >f
 	echo SECRET=marker1 >.env

@@ -123,6 +123,8 @@ sets_up() {
 	printf '[fs]\nhide = file\n' >.sbx.ini
 	run -0 sbx worktree a cat file
 	says 'does not apply there'
+	run -0 sbx worktree named -p .sbx.ini true
+	never_says 'does not apply there'
 	lists .sbx.ini
 	run -1 sbx worktree b cat file
 	says 'Permission denied'

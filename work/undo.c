@@ -40,7 +40,8 @@ static const struct undo_run *find_run(const struct undo *undo, const char *id)
 
 static bool is_change(const struct undo_step *step)
 {
-	if (step->target && step->target->state == SNAPSHOT_LEFT_OUT && !step->left)
+	if (!step->left && (undo_is_skipped(step->target) ||
+	                    (step->target && step->target->state == SNAPSHOT_LEFT_OUT)))
 		return step->change.chosen;
 	/* Even `git status` may write the same index again. */
 	if (step->minor || (step->change.git_dir && !step->bytes && step->target &&

@@ -196,6 +196,14 @@ static void set_up(const struct invocation *invocation, const struct worktree *w
 		report_failure(invocation, status);
 }
 
+static bool names_project_profile(const struct invocation *invocation)
+{
+	vec_each(profile, &invocation->request.profiles)
+		if (streq(path_name(*profile), PROJECT_PROFILE))
+			return true;
+	return false;
+}
+
 void make_ready(const struct invocation *invocation, const struct worktree *worktree)
 {
 	bool again = option_value(invocation, "setup"), skip = option_value(invocation, "no-setup");
@@ -208,7 +216,8 @@ void make_ready(const struct invocation *invocation, const struct worktree *work
 	unsigned steps = ready_pending(worktree, again || skip);
 	if (steps & STEP_COPY) {
 		copy_included(invocation, worktree);
-		include_report_profile(worktree);
+		if (!names_project_profile(invocation))
+			include_report_profile(worktree);
 		ready_set_pending(worktree, steps & ~(unsigned)STEP_COPY);
 	}
 

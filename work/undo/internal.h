@@ -147,6 +147,8 @@ size_t undo_tell_conflicts(const struct undo_plan *plan);
 char *undo_totals(const struct undo_plan *plan);
 /* Name what stays as it is. False if some of it was withheld. */
 bool undo_tell_rest(const struct undo_plan *plan);
+/* A file or folder that was passed over whole, as by `snapshot-skip`. NULL is none. */
+bool undo_is_skipped(const struct snapshot_entry *entry);
 /* Name the files whose content the undo took away, since the user may have saved one in mid-run. */
 void undo_tell_displaced(const struct undo_plan *plan);
 /* Print the plan as a patch. False if some of it could not be shown. */

@@ -112,6 +112,17 @@ static bool is_lost_folder(const struct undo_step *step)
 	return step->target && step->target->state == SNAPSHOT_LEFT_OUT && is_not_as_it_was(step);
 }
 
+bool undo_is_skipped(const struct snapshot_entry *entry)
+{
+	return entry && entry->state == SNAPSHOT_SPECIAL &&
+	       (S_ISDIR(entry->mode) || S_ISREG(entry->mode));
+}
+
+static bool is_lost_skipped(const struct undo_step *step)
+{
+	return undo_is_skipped(step->target) && !step->present;
+}
+
 static bool is_lost_unread(const struct undo_step *step)
 {
 	return step->target && step->target->state == SNAPSHOT_UNREAD && is_not_as_it_was(step);
@@ -136,6 +147,7 @@ bool undo_tell_rest(const struct undo_plan *plan)
 	if (!quiet)
 		tell(plan, is_users_change, "your later changes stay");
 	tell(plan, is_lost_folder, "deleted or changed, but left out of snapshots, so rebuild");
+	tell(plan, is_lost_skipped, "deleted, but snapshots skip it, so not brought back");
 	tell(plan, is_lost_unread, "deleted or changed, but the snapshot could not read");
 	tell(plan, is_new_left_out, "new, but left out of snapshots, so not removed");
 	return !tell(plan, is_withheld, "not brought back, since it could run outside the sandbox");
@@ -204,7 +216,7 @@ static void print_remarks(const struct undo_plan *plan)
 		if (step->change.chosen && is_withheld(step))
 			print_line("# %s could run outside the sandbox, and is not brought back",
 			           name);
-		if (step->change.chosen && is_lost_folder(step))
+		if (step->change.chosen && (is_lost_folder(step) || is_lost_skipped(step)))
 			print_line("# %s is left out of snapshots, and is not brought back", name);
 		if (!undo_changes(step))
 			continue;

@@ -361,7 +361,7 @@ void include_report_profile(const struct worktree *worktree)
 	    !has_file(worktree->path, PROJECT_PROFILE))
 		note("this checkout's " PROJECT_PROFILE
 		     " is not on %s, so it does not apply there; "
-		     "commit it, or name it with -p",
+		     "name it with -p, or commit it before you make a worktree",
 		     worktree_branch_name(worktree));
 }
 
