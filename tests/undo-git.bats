@@ -331,6 +331,16 @@ history_of_all_kinds() {
 	[[ -e mise.toml ]]
 }
 
+@test "HEAD comes back after a git init in the wreck" {
+	new_repo
+	before=$(git rev-parse HEAD)
+	agent 'rm -r .git/HEAD .git/refs .git/objects/*'
+	git init -q -b blank
+	sbx undo
+	[[ $(git rev-parse HEAD) == "$before" ]]
+	sound
+}
+
 @test "a repository that the run made goes, unless it has been used since" {
 	agent "$COMMIT; git init -q; commit file agent"
 	git status -s

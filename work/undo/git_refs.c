@@ -189,13 +189,23 @@ static bool is_doubted(const struct git_dir *dir, const char *name)
 	       (list && list->doubted && (dir->reftable || !streq(name, "HEAD")));
 }
 
+/* The run deleted HEAD, and `git init` has made one for a branch that has no commit yet. */
+static bool is_blank_head(const struct git_dir *dir, const char *name)
+{
+	const char *branch = skip_prefix(git_ref_value(dir, TREE_PRESENT, name), SYMBOLIC_REF);
+
+	return streq(name, "HEAD") && !*git_ref_value(dir, TREE_LEFT, name) && branch &&
+	       !*git_ref_value(dir, TREE_PRESENT, branch);
+}
+
 static void judge_ref(struct outcome *outcome, const char *name)
 {
 	const struct git_dir *dir = outcome->dir;
 	const char *target = git_ref_value(dir, TREE_TARGET, name);
 	const char *left = git_ref_value(dir, TREE_LEFT, name);
 	const char *present = git_ref_value(dir, TREE_PRESENT, name);
-	bool moved_since = !streq(present, left) || is_doubted(dir, name);
+	bool moved_since =
+		(!streq(present, left) && !is_blank_head(dir, name)) || is_doubted(dir, name);
 
 	if (streq(target, left) || streq(target, present) || !is_chosen(dir, name) ||
 	    (moved_since && is_a_pointer(dir, name)))
