@@ -15,8 +15,8 @@
 #include "policy/shell/definitions.h"
 #include "run/features/agent/conversations.h"
 #include "run/hints.h"
+#include "state/words.h"
 #include "tests/fuzz/fuzz.h"
-#include "work/review/store.h"
 #include "work/tree/myers.h"
 #include "work/tree/patch.h"
 

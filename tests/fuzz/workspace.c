@@ -14,7 +14,7 @@
 #include "policy/fs/glob.h"
 #include "tests/fuzz/fuzz.h"
 #include "work/review/git/roles.h"
-#include "work/review/protect.h"
+#include "work/tree/protect.h"
 
 #define GLOB_LEN_MAX 60
 #define OBJECT "1111111111111111111111111111111111111111"
@@ -157,14 +157,15 @@ static void glob(char *text, size_t len)
 	static bool made;
 	const char *top = path_join(scratch(), "tree"), *pattern = path_join("/", text) + 1;
 	struct path_rule rule = { PATH_PROTECT, top, pattern, .from.file = "" };
-	struct review review = { .workspace = top };
+	protected_path_list paths = { 0 };
+	const struct protection protection = { .workspace = top, .paths = &paths };
 
 	for (size_t i = 0; !made && i < ARRAY_LEN(files); i++)
 		put_text(path_join(top, files[i]), "");
 	made = true;
 	if (!*pattern || len > GLOB_LEN_MAX)
 		return;
-	vec_push(&review.protected_paths, (struct protected_path){ top, pattern, true });
+	vec_push(&paths, (struct protected_path){ top, pattern, true });
 
 	struct error error = { 0 };
 	glob_matches matches = glob_expand(&rule, 1, &error);
@@ -176,7 +177,7 @@ static void glob(char *text, size_t len)
 
 		vec_each(match, &matches)
 			matched = matched || path_below(match->path, change.path);
-		REQUIRE(is_protected(&review, &change) == matched);
+		REQUIRE(is_protected(&protection, &change) == matched);
 	}
 }
 

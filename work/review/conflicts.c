@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "git/index.h"
 #include "state/record.h"
+#include "state/words.h"
 #include "work/review/git/config.h"
 #include "work/review/git/moves.h"
 #include "work/review/git/reflog.h"

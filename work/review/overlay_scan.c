@@ -284,6 +284,7 @@ static int by_layer_path(const void *a, const void *b)
 
 bool changes_scan(const struct review *review, enum scan_mode mode, struct changes *changes)
 {
+	const struct protection protection = review_protection(review);
 	struct scan scan = { review, changes, mode == SCAN_TIDY };
 	VEC(const struct held_tree *) layers = { 0 };
 
@@ -297,7 +298,7 @@ bool changes_scan(const struct review *review, enum scan_mode mode, struct chang
 	free(layers.at);
 	vec_each(change, &changes->all) {
 		change->differs = change->differs && !repository_drops(change);
-		change->protected = change->differs && is_protected(review, change);
+		change->protected = change->differs && is_protected(&protection, change);
 	}
 	return !changes->error;
 }

@@ -6,7 +6,5 @@
 
 /* Add to the review what this run's policy protects, since `apply` has no policy. */
 void record_protection(struct review *review, const struct policy *policy);
-/* Pure. */
-bool is_protected(const struct review *review, const struct change *change);
-/* Is it protected by "guard" lines alone, so that vouched content may be applied? */
-bool is_only_guarded(const struct review *review, const struct change *change);
+/* What is on record, for is_protected(). It borrows from the review. */
+struct protection review_protection(const struct review *review);

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/remove.h"
 #include "state/record.h"
+#include "state/words.h"
 #include "work/tree/files.h"
 
 #define REVIEWS "reviews"
@@ -23,39 +24,6 @@ int64_t review_now(void)
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	return nanoseconds(now);
-}
-
-void put_word(struct buf *out, const char *word)
-{
-	buf_putc(out, ' ');
-	for (; *word; word++) {
-		if (strchr(" \n%", *word))
-			buf_printf(out, "%%%02x", *word);
-		else
-			buf_putc(out, *word);
-	}
-}
-
-char *take_word(char **line)
-{
-	static char none[1];
-	char *word = *line ? strsep(line, " ") : none, *to = word;
-
-	for (const char *from = word; *from; from++) {
-		*to = *from;
-		if (*from == '%' && from[1] && from[2]) {
-			*to = (char)strtol((char[]){ from[1], from[2], '\0' }, NULL, 16);
-			from += 2;
-		}
-		to++;
-	}
-	*to = '\0';
-	return word;
-}
-
-int64_t take_number(char **line)
-{
-	return strtoll(take_word(line), NULL, 10);
 }
 
 static struct held_tree *push_layer(struct review *review, const char *path, bool is_file)

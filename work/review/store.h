@@ -5,15 +5,7 @@
 #pragma once
 
 #include "base/mem.h"
-#include "work/tree/changes.h"
-
-/* What the policy protected, or freed, when a run began. */
-struct protected_path {
-	const char *path;
-	const char *glob; /* a pattern below `path`, or NULL */
-	bool protects;
-	bool guarded; /* it protects, but lets vouched content through */
-};
+#include "work/tree/protect.h"
 
 /* Times are nanoseconds since 1970. The strings live until exit. */
 struct review {
@@ -25,7 +17,7 @@ struct review {
 	int64_t since;    /* the start of the latest run */
 	int64_t applying; /* the start of an apply that has not finished, or 0 */
 	VEC(struct held_tree) layers;
-	VEC(struct protected_path) protected_paths;
+	protected_path_list protected_paths;
 	const char *packages; /* the folders that the guard does not search, or NULL */
 	const char *fault; /* why the record cannot be read; then only the name and dir are set */
 };
@@ -47,9 +39,3 @@ void review_add_layer(struct review *review, const char *path, bool is_file);
 bool review_save(const struct review *review);
 /* Needs the lock. Dies on failure. */
 void review_remove(const struct review *review);
-
-/* Stored files are a header line, then lines of words between spaces. */
-void put_word(struct buf *out, const char *word);
-/* Cut the next word from a line, in place. "" if there is none. */
-char *take_word(char **line);
-int64_t take_number(char **line);

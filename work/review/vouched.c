@@ -22,11 +22,13 @@ static bool is_vouched(const struct vouch *vouch, const struct change *change)
 
 void release_vouched(const struct review *review, struct changes *changes)
 {
+	const struct protection protection = review_protection(review);
+
 	static struct repo repo;
 	static struct vouch vouch;
 
 	vec_each(change, &changes->all) {
-		if (!change->protected || !is_only_guarded(review, change))
+		if (!change->protected || !is_only_guarded(&protection, change))
 			continue;
 		if (!vouch.repo) {
 			struct request request = { .workspace = review->workspace,

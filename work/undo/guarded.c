@@ -9,15 +9,15 @@
 #include "policy/fs/glob.h"
 #include "state/receipt_read.h"
 #include "work/guard/vouch.h"
-#include "work/review/protect.h"
+#include "work/tree/protect.h"
 #include "work/undo/internal.h"
 
 #define VOUCHED_SIZE_MAX (16 << 20)
 
 struct rules {
 	const struct policy *policy;
-	struct review protection; /* only what is_protected() reads */
-	VEC(struct protected_path) hidden;
+	struct protection protection;
+	protected_path_list protected, hidden;
 };
 
 static void add_rule(struct rules *rules, enum path_kind kind, const char *path, const char *glob,
@@ -30,7 +30,7 @@ static void add_rule(struct rules *rules, enum path_kind kind, const char *path,
 	if (kind == PATH_HIDE)
 		vec_push(&rules->hidden, rule);
 	else if (kind == PATH_PROTECT)
-		vec_push(&rules->protection.protected_paths, rule);
+		vec_push(&rules->protected, rule);
 }
 
 static void add_policy(struct rules *rules, const struct policy *policy)
@@ -111,6 +111,7 @@ static const struct rules *rules_for(const struct undo_plan *plan)
 	if (!rules.policy)
 		error_die(&error);
 	rules.protection.workspace = plan->workspace;
+	rules.protection.paths = &rules.protected;
 	rules.protection.packages = rules.policy->fs.packages;
 	add_policy(&rules, rules.policy);
 	add_quarantined(&rules, plan->workspace);

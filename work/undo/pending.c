@@ -7,7 +7,7 @@
 #include "base/err.h"
 #include "state/lock.h"
 #include "state/record.h"
-#include "work/review/store.h"
+#include "state/words.h"
 #include "work/undo/internal.h"
 
 #define FOLDER "undo"

@@ -7,6 +7,7 @@
 #include "base/remove.h"
 #include "base/strmap.h"
 #include "state/record.h"
+#include "state/words.h"
 #include "work/review/git/reflog.h"
 #include "work/review/git/reftable.h"
 #include "work/review/protect.h"
@@ -264,6 +265,7 @@ static void settle(struct comparison *comparison, const struct change *top, cons
 static bool judge_move(const struct review *review, const struct ref_store *host,
                        struct ref_move *move)
 {
+	const struct protection protection = review_protection(review);
 	const struct change as_file = { .path = move->path,
 		                        .role = ROLE_REFS,
 		                        .git_dir = move->git_dir,
@@ -272,7 +274,7 @@ static bool judge_move(const struct review *review, const struct ref_store *host
 
 	move->host = xstrdup(ref_store_value(host, move->name));
 	move->protected = unreadable || skip_prefix(move->name, REPLACEMENTS) ||
-	                  is_protected(review, &as_file);
+	                  is_protected(&protection, &as_file);
 	if (streq(move->base, move->held))
 		return false;
 	if (move->message)

@@ -5,6 +5,7 @@
 #include "work/review/git/refstore.h"
 
 #include "base/path.h"
+#include "state/words.h"
 #include "work/review/git/reflog.h"
 #include "work/review/git/reftable.h"
 #include "work/review/git/start.h"
