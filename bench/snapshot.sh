@@ -22,7 +22,7 @@ median() { sort -n ~/"$1" | awk '{ values[NR] = $1 } END { print values[int((NR 
 row() {
 	awk -v files="$size" -v label="$1" -v other="$2" -v own="$(median own)" \
 		-v theirs="$(median other)" -v bytes="$(median bytes)" 'BEGIN {
-		printf "%7d  %-22s %9.1f  %-10s %9.1f %6.2f %10.0f\n", files, label, own / 1000, other,
+		printf "%7d  %-23s %9.1f  %-10s %9.1f %6.2f %10.0f\n", files, label, own / 1000, other,
 			theirs / 1000, own / theirs, bytes / 1024 }'
 	rm ~/own ~/other ~/bytes
 }
@@ -34,7 +34,7 @@ change() {
 	done
 }
 
-printf '%7s  %-22s %9s  %-10s %9s %6s %10s\n' files snapshot ms beside ms ratio 'added KiB'
+printf '%7s  %-23s %9s  %-10s %9s %6s %10s\n' files snapshot ms beside ms ratio 'added KiB'
 for size in 5000 100000; do
 	git init -q -b main ~/src/"$size"
 	cd ~/src/"$size"
@@ -61,7 +61,16 @@ for size in 5000 100000; do
 	sync
 	row first 'cp -a'
 
-	for case in 'no change' '100 changed' '100 changed and staged'; do
+	for case in 'no change' '100 changed' '100 changed and staged' '100 changed, full store'; do
+		# A store keeps 200 snapshots, and the rounds stay just under that. Its cost does not
+		# grow with the number of files, so the smaller repository is the harder case.
+		if [[ $case == *full* ]]; then
+			((size == 5000)) || continue
+			for round in $(seq $((195 - 4 * ${ROUNDS:-15}))); do
+				change "filler $round"
+				take-snapshot >/dev/null
+			done
+		fi
 		for round in $(seq "${ROUNDS:-15}"); do
 			[[ $case == no* ]] || change "$round"
 			# Git reads again each file that changed in the second in which the index was written.

@@ -1,6 +1,7 @@
 /* take-snapshot: take one of the current folder as a run does, and print the bytes that it added.
  */
 #include "base/err.h"
+#include "work/autosave/process.h"
 #include "work/snapshot.h"
 
 int main(void)
@@ -17,7 +18,8 @@ int main(void)
 
 	auto_snapshots struct snapshot_store *store = snapshot_open(workspace);
 	const struct snapshot *snapshot = snapshot_take(store, &request);
-	if (!snapshot || !snapshot_prune(store, (struct snapshot_limits){ .count = 100 }))
+	if (!snapshot ||
+	    !snapshot_prune(store, (struct snapshot_limits){ .count = SNAPSHOTS_KEPT_MAX }))
 		die("%s", snapshot_error(store));
 	print_line("%llu", (unsigned long long)snapshot->added);
 	return 0;

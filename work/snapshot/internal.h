@@ -27,6 +27,7 @@
 #define PACK_HEADER "sbx-pack 1\n"
 #define REREAD_MARK "reread"
 #define OBJECT_MAX (64 << 10)
+#define LARGE_PACK_OBJECTS 4096
 #define LEFT_OUT_NAMED_MAX 1000
 
 struct pack {
@@ -121,6 +122,8 @@ struct pack_writer {
 	uint64_t size, size_max; /* passing a `size_max` that is not 0 is EFBIG */
 	struct buf pending;
 	struct object_table objects;
+	size_t misses;   /* objects that were searched for in every pack, in vain */
+	uint8_t *filter; /* after enough of those: a bit for each object of the small packs */
 };
 
 /* The caller has the store's exclusive lock. */

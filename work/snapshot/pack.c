@@ -8,6 +8,8 @@
 #define INDEX_ROW ((size_t)SHA256_SIZE + 8 + 4)
 #define TRAILER_SIZE (4 + 4 + SHA256_SIZE)
 #define WRITE_SIZE (256 << 10)
+#define FILTER_BITS (1 << 20)
+#define FILTER_AFTER_MISSES 4
 
 struct pack_name pack_name(uint32_t number, bool is_snapshot)
 {
@@ -23,8 +25,7 @@ static void parse(struct pack *pack)
 	uint64_t count = fixed_at(trailer, 4), manifest_len = fixed_at(trailer + 4, 4);
 	uint8_t digest[SHA256_SIZE];
 
-	if (memcmp(pack->bytes, PACK_HEADER, HEADER_SIZE) != 0 ||
-	    count * INDEX_ROW + manifest_len > pack->size - HEADER_SIZE - TRAILER_SIZE)
+	if (count * INDEX_ROW + manifest_len > pack->size - HEADER_SIZE - TRAILER_SIZE)
 		return;
 
 	struct cursor manifest = { trailer - manifest_len, manifest_len };
@@ -42,6 +43,7 @@ bool pack_load(int dir, struct pack *pack)
 {
 	auto_close int fd = open_beneath(dir, pack_name(pack->number, pack->is_snapshot).text,
 	                                 O_RDONLY | O_NONBLOCK, 0);
+	char header[HEADER_SIZE] = { 0 };
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) < 0)
@@ -51,12 +53,16 @@ bool pack_load(int dir, struct pack *pack)
 	pack->size = (uint64_t)st.st_size;
 	if (!S_ISREG(st.st_mode) || pack->size < HEADER_SIZE + TRAILER_SIZE)
 		return true;
+	/* Through the mapping this would cost a page fault, in each of hundreds of packs. */
+	if (pread(fd, header, HEADER_SIZE, 0) < 0)
+		return false;
 
 	void *bytes = mmap(NULL, pack->size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
 		return false;
 	pack->bytes = bytes;
-	parse(pack);
+	if (memcmp(header, PACK_HEADER, HEADER_SIZE) == 0)
+		parse(pack);
 	return true;
 }
 
@@ -179,15 +185,44 @@ void writer_append(struct pack_writer *writer, const uint8_t *digest, struct cur
 	put(writer, bytes.at, bytes.left);
 }
 
+static uint32_t filter_bit(const uint8_t *digest)
+{
+	return ((uint32_t)digest[0] << 16 | (uint32_t)digest[1] << 8 | digest[2]) % FILTER_BITS;
+}
+
+/* A full store has hundreds of small packs, and most new objects are in none of them. */
+static void make_filter(struct pack_writer *writer)
+{
+	writer->filter = xcalloc(FILTER_BITS / 8, 1);
+	vec_each(each, &writer->store->packs) {
+		const struct pack *pack = *each;
+
+		for (size_t i = 0; pack->count < LARGE_PACK_OBJECTS && i < pack->count; i++) {
+			uint32_t bit = filter_bit(pack->index + i * INDEX_ROW);
+
+			writer->filter[bit / 8] |= (uint8_t)(1 << bit % 8);
+		}
+	}
+}
+
 void writer_add(struct pack_writer *writer, struct cursor bytes, uint8_t digest[SHA256_SIZE])
 {
 	struct cursor stored;
 
 	object_digest(bytes.at, bytes.left, digest);
-	vec_each(pack, &writer->store->packs)
+
+	uint32_t bit = filter_bit(digest);
+	bool in_no_small = writer->filter && !(writer->filter[bit / 8] >> bit % 8 & 1);
+	vec_each(pack, &writer->store->packs) {
+		/* The large ones come first. */
+		if (in_no_small && (*pack)->count < LARGE_PACK_OBJECTS)
+			break;
 		if ((*pack)->present && pack_find(*pack, digest, &stored) &&
 		    stored.left == bytes.left && memcmp(stored.at, bytes.at, bytes.left) == 0)
 			return;
+	}
+	if (++writer->misses == FILTER_AFTER_MISSES)
+		make_filter(writer);
 	writer_append(writer, digest, bytes);
 }
 
@@ -226,5 +261,7 @@ void writer_end(struct pack_writer *writer)
 	close_fd(&writer->fd);
 	buf_free(&writer->pending);
 	table_free(&writer->objects);
+	free(writer->filter);
+	writer->filter = NULL;
 	errno = error;
 }

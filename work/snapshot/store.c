@@ -7,7 +7,6 @@
 #include "work/snapshot/internal.h"
 
 #define LOCK_ATTEMPTS 8
-#define LARGE_PACK_OBJECTS 4096
 #define RECORD_MAX (2 * (size_t)PATH_MAX)
 
 bool store_fail(struct snapshot_store *store, const char *format, ...)
@@ -42,8 +41,9 @@ static bool parse_name(const char *name, struct pack *pack)
 }
 
 /* A pack never changes, so one that is mapped already is used again. */
-static bool load_file(struct snapshot_store *store, const char *name)
+static bool load_file(struct snapshot_store *store, const struct dirent *entry)
 {
+	const char *name = entry->d_name;
 	struct pack named = { .present = true };
 	struct stat st;
 
@@ -53,8 +53,9 @@ static bool load_file(struct snapshot_store *store, const char *name)
 		struct pack *pack = *each;
 
 		if (pack->number == named.number && pack->index &&
-		    fstatat(store->dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    st.st_ino == pack->inode) {
+		    (entry->d_ino == pack->inode ||
+		     (fstatat(store->dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+		      st.st_ino == pack->inode))) {
 			pack->present = true;
 			pack->is_snapshot &= named.is_snapshot;
 			return true;
@@ -99,7 +100,7 @@ bool store_reload(struct snapshot_store *store)
 	vec_each(pack, &store->packs)
 		(*pack)->present = false;
 	for (struct dirent *entry; (entry = next_entry(dir));)
-		if (!load_file(store, entry->d_name))
+		if (!load_file(store, entry))
 			return fail_opening(store);
 	if (!dir || errno)
 		return fail_opening(store);
