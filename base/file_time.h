@@ -5,7 +5,14 @@
 
 static inline int64_t nanoseconds(struct timespec time)
 {
-	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+	/* A sandbox can set any time, and the far ones would overflow. */
+	const time_t limit = INT64_MAX / 2000000000;
+
+	return (int64_t)(time.tv_sec > limit    ? limit
+	                 : time.tv_sec < -limit ? -limit
+	                                        : time.tv_sec) *
+	               1000000000 +
+	       time.tv_nsec;
 }
 
 /* When `path` itself last changed in any way, which no one can set; 0 if it is not there. */

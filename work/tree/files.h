@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fd.h"
+#include "base/file_time.h"
 
 /* As in the kernel's Documentation/filesystems/overlayfs.rst, under the option userxattr. */
 #define OPAQUE "user.overlay.opaque"
@@ -15,18 +16,6 @@ struct side {
 	ino_t inode;
 	int64_t size, mtime, ctime;
 };
-
-static inline int64_t nanoseconds(struct timespec time)
-{
-	/* A sandbox can set any time, and the far ones would overflow. */
-	const time_t limit = INT64_MAX / 2000000000;
-
-	return (int64_t)(time.tv_sec > limit    ? limit
-	                 : time.tv_sec < -limit ? -limit
-	                                        : time.tv_sec) *
-	               1000000000 +
-	       time.tv_nsec;
-}
 
 /*
  * Become able to read and change the user's own files whatever their modes, since a command may
