@@ -267,3 +267,25 @@ sets_up() {
 	git -C "$TREES/old" merge -q main
 	agent old '! test -e done'
 }
+
+@test "a guarded file that a killed run may have left is not copied" {
+	ignore .envrc mise.toml plain
+	lists .envrc mise.toml plain
+	mkdir mine moved
+	echo 'echo mine' | tee mine/mise.toml >moved/mise.toml
+	sleep .02
+	start_paused pause
+	kill -KILL "$MONITOR"
+	wait "$PAUSED" || true
+	echo 'echo planted' | tee .envrc >plain
+	mv moved elsewhere
+	run -0 sbx worktree a -- true
+	says "a run that was killed or is still going: '.envrc' and 1 more"
+	[[ ! -e $TREES/a/.envrc && ! -e $TREES/a/elsewhere && -e $TREES/a/mine/mise.toml && -e $TREES/a/plain ]]
+
+	# Once a run in the checkout has named it, it is the user's.
+	run -0 sbx -- true
+	says "'.envrc' has changed since a run that was killed"
+	sbx worktree b -- true
+	[[ -e $TREES/b/.envrc ]]
+}

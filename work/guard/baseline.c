@@ -171,19 +171,23 @@ bool baseline_is_unmoved(const struct guard *guard, const char *top, const char 
 	       baseline_is_unmoved(guard, top, parent);
 }
 
+int64_t baseline_probation_start(int64_t run_start)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	now.tv_sec -= PROBATION_SECONDS;
+	return nanoseconds(now) > run_start ? nanoseconds(now) : run_start;
+}
+
 bool baseline_is_on_probation(const struct guard *guard, const char *path)
 {
 	const struct vouch *vouch = &guard->vouch;
-	struct timespec now;
 
 	if (vouch->first_start == vouch->start)
 		return false;
-	clock_gettime(CLOCK_REALTIME, &now);
-	now.tv_sec -= PROBATION_SECONDS;
 
-	const struct guard since = { .start = nanoseconds(now) > vouch->first_start
-		                                      ? nanoseconds(now)
-		                                      : vouch->first_start };
+	const struct guard since = { .start = baseline_probation_start(vouch->first_start) };
 	return !is_older_than_run(&since, path) ||
 	       !baseline_is_unmoved(&since, guard->run->policy->workspace, path);
 }

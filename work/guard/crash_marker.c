@@ -11,7 +11,9 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/file_time.h"
+#include "policy/fs/guarded.h"
 #include "state/lock.h"
+#include "work/guard.h"
 #include "work/guard/internal.h"
 
 static int folder = -1;
@@ -33,6 +35,45 @@ int64_t marker_last_lapse(const char *workspace)
 	auto_free char *path = xasprintf("%s/lapsed/%s", own_dir_real(DIR_STATE), name);
 
 	return changed_at(path);
+}
+
+static char *markers_path(const char *workspace)
+{
+	auto_free char *name = name_for_path(workspace);
+
+	return xasprintf("%s/guard/%s", own_dir_real(DIR_STATE), name);
+}
+
+int64_t guard_unjudged_since(const char *workspace)
+{
+	auto_free char *path = markers_path(workspace);
+	auto_dir DIR *dir = list_beneath(AT_FDCWD, path);
+	int64_t earliest = 0;
+
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		auto_close int fd =
+			open_beneath(dirfd(dir), entry->d_name, O_RDONLY | O_NONBLOCK, 0);
+		struct stat st;
+
+		if (fd < 0 || fstat(fd, &st) < 0)
+			continue;
+
+		int64_t since = nanoseconds(st.st_ctim);
+		if (!lock_take(fd, LOCK_SH | LOCK_NB))
+			since = baseline_probation_start(since);
+		if (!earliest || since < earliest)
+			earliest = since;
+	}
+	return earliest;
+}
+
+bool guard_is_unjudged(const struct policy *policy, const char *path, int64_t since)
+{
+	const struct guard then = { .start = since };
+
+	return since &&
+	       (view_decide(&policy->view, path).protect || guard_rule_for(policy, path)) &&
+	       (changed_at(path) >= since || !baseline_is_unmoved(&then, policy->workspace, path));
 }
 
 /* The start of the earliest run that was killed, or 0. Lowers `*first` to that of any run. */
@@ -68,6 +109,10 @@ static void report_leftovers(const struct guard *guard, int64_t since)
 	vec_each(place, &guard->view->places) {
 		if (!place->mode || place->rule->kind != PATH_PROTECT ||
 		    changed_at(place->path) < since ||
+		    /* The copy of an agent's folder is new, and the killed run's changes are held.
+		     */
+		    (guard->run->policy->copy_of &&
+		     path_below(guard->run->policy->workspace, place->path)) ||
 		    view_decide(guard->view, place->path).by != place)
 			continue;
 
@@ -99,8 +144,7 @@ static int64_t stamp_start(int fd)
 /* Without a marker the guard still works; only the report after a kill is lost. */
 void marker_begin(struct guard *guard)
 {
-	auto_free char *name = name_for_path(guard->run->policy->workspace);
-	auto_free char *path = xasprintf("%s/guard/%s", own_dir_real(DIR_STATE), name);
+	auto_free char *path = markers_path(guard->run->policy->workspace);
 
 	folder = mkdirs_beneath(AT_FDCWD, path, 0700);
 

@@ -129,6 +129,8 @@ void baseline_add_entry(const char *path, const struct git_entry *entry);
 bool baseline_has_entry(const char *path, const struct git_entry *entry);
 /* Do the times prove that no name from `top` down to `path` has changed hands during the run? */
 bool baseline_is_unmoved(const struct guard *guard, const char *top, const char *path);
+/* The time from which the guard of a live run may have yet to take what its command planted. */
+int64_t baseline_probation_start(int64_t run_start);
 /* Is the host's file so new that a run which began before this one may have just planted it? */
 bool baseline_is_on_probation(const struct guard *guard, const char *path);
 /* May its content count as the user's own? Not on probation, nor in the middle of a save. */

@@ -15,6 +15,7 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "state/record.h"
+#include "work/guard.h"
 #include "work/worktree/internal.h"
 #include "work/worktree/ready.h"
 
@@ -43,7 +44,7 @@ struct copy {
 	const char *checkout;
 	int from, to, draft; /* the checkout, the worktree, and where files are written */
 	strings files;
-	struct tally copied, hidden, nested, unreadable, tied;
+	struct tally copied, hidden, unjudged, nested, unreadable, tied;
 };
 
 static void count(struct tally *tally, const char *path)
@@ -149,6 +150,8 @@ static void choose_files(struct copy *copy, const struct policy *policy, struct 
 	if (listed.len)
 		list_matches(&policy->repo, "--exclude-standard", ignored);
 	list_hard_links(&policy->view, &inodes);
+
+	int64_t since = guard_unjudged_since(copy->checkout);
 	for (size_t at = 0; at < ignored->len;) {
 		const char *name = next_field(ignored, &at);
 		auto_free char *path =
@@ -163,6 +166,8 @@ static void choose_files(struct copy *copy, const struct policy *policy, struct 
 			count(&copy->hidden, name);
 		} else if (S_ISDIR(st.st_mode)) {
 			count(&copy->nested, name);
+		} else if (guard_is_unjudged(policy, path, since)) {
+			count(&copy->unjudged, name);
 		} else {
 			vec_push(&copy->files, name);
 			bytes += (uint64_t)st.st_size;
@@ -312,6 +317,10 @@ static void report(const struct copy *copy)
 		     copy->copied.count == 1 ? "" : "s");
 	if (copy->hidden.count)
 		note("not copied, being hidden from the sandbox: %s", describe(&copy->hidden));
+	if (copy->unjudged.count)
+		say("not copied, being guarded and perhaps the work of a run that was killed or is "
+		    "still going: %s; check that, and copy it yourself",
+		    describe(&copy->unjudged));
 	if (copy->nested.count)
 		say("not copied, being a repository of its own: %s", describe(&copy->nested));
 	if (copy->unreadable.count)
