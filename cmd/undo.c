@@ -166,11 +166,16 @@ static void find_run(struct undo_request *request, const struct invocation *invo
 	/* A repository is its own project, also inside a folder that has snapshots. */
 	bool reached = around && !(top && path_below(around, top) && !streq(around, top));
 	const char *here = named ? workspace_around(&workspaces, folder) : around;
+	auto_free char *git_dir = top ? path_join(top, ".git") : NULL;
 
 	if (word)
 		find_named_run(request, &workspaces, word, here ? here : folder);
 	else if (named || reached)
 		request->workspace = here;
+	else if (git_dir && strings_contain(&workspaces, git_dir))
+		die("snapshots of an agent's own folder hold only its repository, and 'sbx restore "
+		    "--list' shows the files that a run replaced; for the repository: sbx undo%s",
+		    workspace_option(git_dir));
 	else if (around)
 		die("this repository has no snapshots, but the workspace around it has; for that: "
 		    "sbx undo%s",

@@ -263,3 +263,93 @@ print([s["number"] for s in json.load(sys.stdin) if s["kind"] == sys.argv[1]][0]
 	sbx undo
 	[[ ! -e big && $(<mine) == me ]]
 }
+
+@test "a record of an unfinished undo in format 1 is taken up" {
+	head -c 300000 /dev/urandom >big
+	snap 'rm big; echo new | tee "a %b" >other'
+	run -125 bash -c 'trap "" XFSZ; ulimit -f 100; sbx undo -- big'
+	local record=(~/.local/state/sbx/undo/app-*) own run
+	read -r own run _ < <(sed 1d "${record[0]}")
+
+	sed "s|@UNDO@|$own|; s|@RUN@|$run|; s|@WORKSPACE@|$WORK|g" "$SOURCE/tests/fixtures/undo-1" >"$OUTSIDE/record"
+	sed '1s/1$/2/' "$OUTSIDE/record" >"${record[0]}"
+	run -125 sbx undo
+	says 'is from a newer sbx'
+	cp "$OUTSIDE/record" "${record[0]}"
+	run -0 sbx undo
+	says 'finishing an undo'
+	[[ -e big && ! -e 'a %b' && $(<other) == new && ! -e ${record[0]} ]]
+}
+
+@test "no run starts during an undo, in its workspace, above it or beneath it" {
+	mkdir -p mid/sub beside
+	cd mid
+	snap 'touch new'
+	# The undo takes its own lock, and then waits for the store's.
+	exec {store}<"$(echo ~/.local/state/sbx/snapshots/*/lock)"
+	flock "$store"
+	sbx undo 3>&- {store}<&- &
+	local undo=$! folder
+	SPAWNED+=("$undo")
+	eventually grep -qE -- "-> FLOCK .* $undo " /proc/locks
+	for folder in . .. sub; do
+		run -125 sbx --workspace "$folder" -- true
+		says 'an undo is changing files'
+	done
+	sbx --workspace ../beside -- true
+	sbx -p read-only -- true
+	exec {store}<&-
+	wait "$undo"
+	sbx -- test ! -e new
+}
+
+@test "a run that overlapped is named, and one that did not is not" {
+	snap --name earlier 'touch zero'
+	start_paused --snapshot --name long 'touch one; pause'
+	snap --name short 'touch two'
+	resume
+	local short
+	short=$(sbx undo --list --json short | python3 -c 'import json, sys; print(json.load(sys.stdin)[0]["run"])')
+	run -0 sbx undo long
+	says "run $short was going at the same time"
+	[[ $(grep -c 'at the same time' <<<"$output") == 1 && $(ls) == zero ]]
+}
+
+has_during() { sbx undo --list | grep -q ' during '; }
+
+@test "--to a snapshot from mid-run brings back work and your own guarded files, but no planted one" {
+	mkdir mine
+	echo 'echo mine' >mine/mise.toml
+	start_paused --snapshot --set fs.snapshot-interval=1s 'pause; rm work; mv mine gone'
+	# With the monitor stopped, the snapshot process stores the file before the guard can take it.
+	eventually pgrep -P "$MONITOR" -x sbx-snapshot
+	kill -STOP "$MONITOR"
+	echo 'echo planted' >.envrc
+	echo half >work
+	eventually has_during
+	kill -CONT "$MONITOR"
+	eventually test ! -e .envrc
+	resume
+	run -1 sbx undo --to "$(number_of during)"
+	says "could run outside the sandbox: '.envrc'"
+	[[ $(<work) == half && $(<mine/mise.toml) == 'echo mine' && ! -e .envrc ]]
+}
+
+@test "what a run without snapshots planted just before another's first one does not come back" {
+	echo old >f
+	start_paused pause
+	kill -STOP "$MONITOR"
+	echo 'echo planted' >.envrc
+	sbx --snapshot -c 'echo new >f; while [ ! -e go ]; do sleep .02; done' 3>&- &
+	local second=$!
+	SPAWNED+=("$second")
+	eventually grep -q new f
+	kill -CONT "$MONITOR"
+	eventually test ! -e .envrc
+	touch go
+	wait "$second"
+	resume
+	run -1 sbx undo
+	says "could run outside the sandbox: '.envrc'"
+	[[ $(<f) == old && ! -e .envrc ]]
+}

@@ -212,6 +212,8 @@ static void check_paths(const struct undo *undo)
 static void refuse_live_runs(const char *workspace)
 {
 	auto_ids strings ids = receipts_ids();
+	/* A run in the copy of an agent's folder writes here, though its workspace is elsewhere. */
+	auto_ids strings recorded = undo_run_ids(workspace);
 
 	vec_each(id, &ids) {
 		auto_receipt_reader struct receipt_reader run = { 0 };
@@ -222,7 +224,8 @@ static void refuse_live_runs(const char *workspace)
 		json_auto_t *spelled = json_text(workspace);
 		const char *here = json_string_value(spelled);
 		const char *there = receipt_text(run.start, "workspace");
-		if (*there && (path_below(here, there) || path_below(there, here)))
+		if (strings_contain(&recorded, *id) ||
+		    (*there && (path_below(here, there) || path_below(there, here))))
 			die("run %s is still going in this workspace; end it first: sbx stop %s",
 			    *id, *id);
 	}

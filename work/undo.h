@@ -18,6 +18,8 @@ struct undo_request {
 /* These die on errors. False, having said why, on a conflict or if something was left out. */
 bool undo_run(const struct undo_request *request);
 bool undo_diff(const struct undo_request *request);
+/* For a run: die if an undo is at work in its workspace, above it or beneath it. */
+void undo_require_none(const char *workspace);
 /* The workspace's snapshots. Dies if they cannot be read. */
 struct snapshot_store *undo_open(const char *workspace);
 /* The ids of the workspace's runs and undos that have snapshots, the oldest first. */

@@ -9,6 +9,7 @@
 #include "base/loop.h"
 #include "base/text/units.h"
 #include "work/autosave/process.h"
+#include "work/undo.h"
 
 /* After this long, the user hears what sbx is waiting for. */
 #define SLOW_MS 1500
@@ -92,12 +93,20 @@ static struct snapshot_report take_first(void)
 	return snapshot_process_wait(&self.process);
 }
 
+/* The guard would take what an undo brings back for the command's work, and so would a snapshot. */
+static void keep_clear_of_undo(const struct policy *policy)
+{
+	if (policy->fs.workspace == WORKSPACE_WRITE && !sandbox_can(policy, INHERITS_FILES))
+		undo_require_none(policy->copy_of ?: policy->workspace);
+}
+
 static void planned(struct run *run)
 {
 	const struct policy *policy = run->policy;
 	struct origin from;
 	enum snapshot_mode mode = snapshot_mode_of(policy, &from);
 
+	keep_clear_of_undo(policy);
 	if (mode == SNAPSHOTS_NO)
 		return;
 	/* The lower layers are the outer run's business. */
@@ -127,11 +136,15 @@ static void planned(struct run *run)
 	self.task.first = report.number;
 }
 
-/* Not earlier, or init would inherit the descriptor. */
-static void supervise(UNUSED struct run *run)
+static void supervise(struct run *run)
 {
-	if (self.task.first)
-		self.hold = snapshot_hold(self.scope.workspace, self.task.first);
+	if (!self.task.first)
+		return;
+	/* The first snapshot took time. From now on an undo sees this run's receipt, and refuses.
+	 */
+	keep_clear_of_undo(run->policy);
+	/* Not earlier, or init would inherit the descriptor. */
+	self.hold = snapshot_hold(self.scope.workspace, self.task.first);
 }
 
 static void on_report(void *data);

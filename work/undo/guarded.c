@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 
 #include "base/err.h"
+#include "base/file_time.h"
+#include "base/path.h"
+#include "policy.h"
 #include "policy/die.h"
 #include "policy/fs/glob.h"
 #include "state/receipt_read.h"
@@ -75,19 +78,29 @@ static void add_receipt(struct rules *rules, const char *id)
 	}
 }
 
-/* The guard also takes files that no rule names, such as those in a new folder of hooks. */
-static void add_quarantined(struct rules *rules, const char *workspace)
+typedef VEC(struct quarantined) taken_list;
+
+/* What any run's guard has taken out of the workspace. */
+static const taken_list *taken_from(const char *workspace)
 {
 	static quarantines all;
+	static taken_list taken;
+	static bool listed;
 
+	if (listed)
+		return &taken;
+	listed = true;
 	all = quarantine_list();
 	vec_each(kept, &all) {
-		if (kept->reason || !kept->workspace || !streq(kept->workspace, workspace))
+		if (kept->reason || !kept->workspace ||
+		    !(path_below(kept->workspace, workspace) ||
+		      path_below(workspace, kept->workspace)))
 			continue;
 		quarantine_load(kept);
 		vec_each(item, &kept->items)
-			add_rule(rules, PATH_PROTECT, item->path, NULL, true);
+			vec_push(&taken, *item);
 	}
+	return &taken;
 }
 
 static const struct rules *rules_for(const struct undo_plan *plan)
@@ -114,7 +127,9 @@ static const struct rules *rules_for(const struct undo_plan *plan)
 	rules.protection.paths = &rules.protected;
 	rules.protection.packages = rules.policy->fs.packages;
 	add_policy(&rules, rules.policy);
-	add_quarantined(&rules, plan->workspace);
+	/* The guard also takes files that no rule names, such as those in a new folder of hooks. */
+	vec_each(item, taken_from(plan->workspace))
+		add_rule(&rules, PATH_PROTECT, item->path, NULL, true);
 
 	undo_runs runs = undo_list_runs(plan->store);
 	vec_each(run, &runs)
@@ -195,5 +210,50 @@ void undo_withhold(struct undo_plan *plan)
 		    !(is_only_guarded(&rules->protection, &change) &&
 		      is_vouched(step, rules->policy)))
 			step->action = UNDO_WITHHOLD;
+	}
+}
+
+/* Does the file or symlink at `held` have the content that the step would bring back? */
+static bool has_targets_content(const struct undo_step *step, const char *held)
+{
+	const struct snapshot_entry *target = step->target;
+	auto_buf struct buf stored = { 0 }, kept = { 0 };
+	char link[PATH_MAX];
+	struct stat st;
+
+	if (lstat(held, &st) < 0 || (st.st_mode ^ target->mode) & S_IFMT ||
+	    (uint64_t)st.st_size != target->size)
+		return false;
+
+	ssize_t len = readlink(held, link, sizeof(link));
+	if (len >= 0)
+		buf_add(&kept, link, (size_t)len);
+	/* What cannot be compared counts as the same. */
+	if ((len < 0 && !read_file(AT_FDCWD, held, VOUCHED_SIZE_MAX, &kept)) ||
+	    !snapshot_read(step->plan->store, target, VOUCHED_SIZE_MAX, &stored))
+		return true;
+	return kept.len == stored.len && memcmp(buf_str(&kept), buf_str(&stored), kept.len) == 0;
+}
+
+void undo_withhold_taken(struct undo_plan *plan)
+{
+	vec_each(item, taken_from(plan->workspace)) {
+		/* A file's clock may be a tick behind the snapshot's. */
+		if (item->deletion || !undo_find(plan, item->path) ||
+		    changed_at(item->held) / 1000000000 + 1 < plan->target->time.tv_sec)
+			continue;
+		vec_each(each, &plan->steps) {
+			struct undo_step *step = *each;
+			const char *rest = path_below(item->path, step->change.path);
+
+			if (!rest || !undo_changes(step) || step->bytes || !undo_wanted(step) ||
+			    S_ISDIR(step->target->mode))
+				continue;
+
+			auto_free char *held =
+				*rest ? path_join(item->held, rest) : xstrdup(item->held);
+			if (has_targets_content(step, held))
+				step->action = UNDO_WITHHOLD;
+		}
 	}
 }

@@ -95,6 +95,11 @@ bool undo_is_in_place(const struct undo_step *step);
 
 /* guarded.c. Withhold what the guard had not judged when the target was taken. */
 void undo_withhold(struct undo_plan *plan);
+/*
+ * Withhold what a guard took after the target had stored it. Another run, with no snapshots to tell
+ * of it, may have planted that a moment before.
+ */
+void undo_withhold_taken(struct undo_plan *plan);
 /* Keep the files that the run could not reach, since only the user can have changed them. */
 void undo_spare_hidden(struct undo_plan *plan);
 /* Did any run of the plan hide the path, or would a run now? */
@@ -119,6 +124,11 @@ const struct snapshot *undo_last_judged(const undo_runs *runs, const struct snap
 /* Was a run going for all the time between the two? */
 bool undo_is_within_run(const undo_runs *runs, const struct snapshot *a, const struct snapshot *b);
 
+#define UNDO_DIR "undo" /* in sbx's state */
+
+/* lock.c. Keep other undos and new runs out of the workspace until exit. Dies if an undo has it. */
+void undo_lock(const char *workspace);
+
 /* pending.c. An undo that has begun to change files. */
 struct undo_pending {
 	const char *id, *run; /* its own, and that of the run that it undoes */
@@ -126,8 +136,6 @@ struct undo_pending {
 	strings paths;
 };
 
-/* Keep other undos out of the workspace until exit. Dies if one is at work. */
-void undo_lock(const char *workspace);
 /* False if there is none. Dies if the record is damaged. */
 bool undo_pending_read(const char *workspace, struct undo_pending *pending);
 /* These die on failure. */

@@ -199,6 +199,7 @@ void undo_judge(struct undo_plan *plan)
 	undo_git_judge(plan);
 	if (plan->judged != plan->target)
 		undo_withhold(plan);
+	undo_withhold_taken(plan);
 	/* Nothing can be put beneath a file that stays. */
 	vec_each(each, &plan->steps) {
 		struct undo_step *step = *each, *parent = step->parent;

@@ -5,31 +5,18 @@
  */
 #include "base/dirs.h"
 #include "base/err.h"
-#include "state/lock.h"
 #include "state/record.h"
 #include "state/words.h"
 #include "work/undo/internal.h"
 
-#define FOLDER "undo"
 #define HEADER "sbx-undo 1\n"
 #define RECORD_SIZE_MAX (16 << 20)
-
-void undo_lock(const char *workspace)
-{
-	auto_close int dir = own_dir_make(DIR_STATE, FOLDER);
-	int fd = open_beneath(dir, "lock", O_RDWR | O_CREAT, 0600);
-
-	if (fd < 0)
-		die_errno("cannot make a lock in '%s/" FOLDER "'", own_dir(DIR_STATE));
-	if (!lock_posix(fd, workspace, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		die("another undo is at work in '%s'; wait for it to end", workspace);
-}
 
 static char *record_path(const char *workspace)
 {
 	auto_free char *name = name_for_path(workspace);
 
-	return xasprintf("%s/" FOLDER "/%s", own_dir_real(DIR_STATE), name);
+	return xasprintf("%s/" UNDO_DIR "/%s", own_dir_real(DIR_STATE), name);
 }
 
 bool undo_pending_read(const char *workspace, struct undo_pending *pending)
@@ -61,7 +48,7 @@ bool undo_pending_read(const char *workspace, struct undo_pending *pending)
 
 void undo_pending_write(const char *workspace, const struct undo_pending *pending)
 {
-	auto_close int dir = own_dir_make(DIR_STATE, FOLDER);
+	auto_close int dir = own_dir_make(DIR_STATE, UNDO_DIR);
 	auto_free char *name = name_for_path(workspace);
 	auto_buf struct buf paths = { 0 };
 
