@@ -112,6 +112,7 @@ SEARCH='grep -rs "MARKE[R]-" ~ . /tmp; git cat-file --batch-all-objects --batch 
 	eventually flock -n ~/.claude.sbx-copy true
 	run -0 inside true
 	says "an interrupted run's changes to 'skills/new'"
+	never_says 'has changed since'
 	eval "$(sed -n 's/.*to accept them: //p' <<<"$output")"
 	[[ $(<skills/new) == beets ]]
 }
@@ -135,4 +136,28 @@ SEARCH='grep -rs "MARKE[R]-" ~ . /tmp; git cat-file --batch-all-objects --batch 
 	run -125 sbx -p claude --read missing -c true
 	says 'cannot grant'
 	[[ ! -e ~/.claude.sbx-copy ]]
+}
+
+@test "what a glob from above or a path through a link hides in the folder is hidden in the copy" {
+	write skills/one/private MARKER-glob
+	write skills/two/notes MARKER-link
+	ln -s .claude/skills ~/skills
+	run -1 sbx -p claude --set "fs.hide=$HOME/.cl*e/**/private" --hide ~/skills/two \
+		-c 'cat skills/one/private skills/two/notes skills/soup/SKILL.md'
+	says turnips
+	never_says MARKER
+	never_says held
+}
+
+@test "the folder's repository is not undone beside a run in the copy" {
+	start_paused -p claude 'git branch made; pause'
+	run -125 sbx undo
+	says 'hold only its repository'
+	local undo
+	undo=$(grep -o 'sbx undo --workspace.*' <<<"$output")
+	run -125 eval "$undo --overwrite"
+	says 'is still going'
+	resume
+	eval "$undo"
+	[[ -z $(git branch --list made) ]]
 }

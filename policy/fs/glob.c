@@ -226,3 +226,27 @@ glob_matches glob_expand(const struct path_rule *rules, size_t count, struct err
 	free(all.at);
 	return walk.matches;
 }
+
+void glob_mirror(struct fs_policy *fs, struct path_rule rule, const char *way, const char *twin)
+{
+	const char *slash = strchr(rule.glob, '/'), *end = strchrnul(way, '/');
+
+	if (!*way) {
+		rule.path = twin;
+		vec_push(&fs->rules, rule);
+		return;
+	}
+	if (!slash)
+		return;
+
+	auto_free char *part = xstrndup(rule.glob, (size_t)(slash - rule.glob));
+	auto_free char *folder = xstrndup(way, (size_t)(end - way));
+	const char *onward = end + (*end != '\0');
+	bool any_depth = streq(part, "**");
+
+	if (any_depth)
+		glob_mirror(fs, rule, onward, twin);
+	rule.glob = slash + 1;
+	if (any_depth || glob_covers(part, folder))
+		glob_mirror(fs, rule, any_depth ? way : onward, twin);
+}

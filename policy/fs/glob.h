@@ -18,3 +18,8 @@ glob_matches glob_expand(const struct path_rule *rules, size_t count, struct err
 bool glob_covers(const char *glob, const char *path);
 /* Pure. Could the glob match something beneath `path`? */
 bool glob_passes(const char *glob, const char *path);
+/*
+ * For a glob that starts above a folder, which lies at `way` below the rule's path: add rules that
+ * match in the folder `twin` what the glob matches in that one.
+ */
+void glob_mirror(struct fs_policy *fs, struct path_rule rule, const char *way, const char *twin);

@@ -14,6 +14,7 @@
 #include "base/text/credential.h"
 #include "git/blob.h"
 #include "host/git.h"
+#include "policy/fs/glob.h"
 #include "policy/toolconfig/named.h"
 #include "run/job_control/main.h"
 #include "work/setup_copy/internal.h"
@@ -306,18 +307,33 @@ static enum tree_step note_start(const struct tree_entry *entry, void *data)
  * The original's restrictions apply to the copy too. Guards and default protection need not:
  * nothing runs the copy's files, and carry_back() holds those names.
  */
-static void move_policy(struct policy *policy)
+static void mirror_restriction(struct policy *policy, struct path_rule rule)
 {
-	for (size_t i = 0, count = policy->fs.rules.len; i < count; i++) {
-		struct path_rule rule = policy->fs.rules.at[i];
-		const char *name = below_original(rule.path);
+	if (!path_kind_is(rule.kind, KIND_RESTRICTION) || rule.guarded ||
+	    (rule.kind == PATH_PROTECT && rule.from.layer == LAYER_DEFAULT && !rule.sealed))
+		return;
 
-		if (!name || !path_kind_is(rule.kind, KIND_RESTRICTION) || rule.guarded ||
-		    (rule.kind == PATH_PROTECT && rule.from.layer == LAYER_DEFAULT && !rule.sealed))
-			continue;
+	/* The user's own rule may reach the original through a symlink, or by a glob from above. */
+	auto_free char *real = rule.from.layer == LAYER_DEFAULT ? NULL : path_real(rule.path);
+	const char *name = below_original(rule.path) ?: below_original(real);
+	if (name) {
 		rule.path = path_join(setup_copy.path, name);
 		vec_push(&policy->fs.rules, rule);
+	} else if (real && rule.glob && rule.kind == PATH_HIDE) {
+		const char *as_spelled = path_below(rule.path, spelled);
+		const char *as_real = path_below(real, setup_copy.original);
+
+		if (as_spelled)
+			glob_mirror(&policy->fs, rule, as_spelled, setup_copy.path);
+		if (as_real && !streq(as_real, as_spelled ?: ""))
+			glob_mirror(&policy->fs, rule, as_real, setup_copy.path);
 	}
+}
+
+static void move_policy(struct policy *policy)
+{
+	for (size_t i = 0, count = policy->fs.rules.len; i < count; i++)
+		mirror_restriction(policy, policy->fs.rules.at[i]);
 
 	char *twin = path_join(setup_copy.path, below_original(policy->cwd) ?: "");
 	auto_close int dir = open_beneath(AT_FDCWD, twin, O_PATH | O_DIRECTORY, 0);

@@ -253,35 +253,6 @@ static void drop_shared_rules(const struct worktree *worktree, struct policy *po
 	grant_folder(policy, PATH_WRITE, worktree->git_dir, "modules");
 }
 
-/*
- * For a glob that starts above the checkout, which lies at `way` below the rule's path: match the
- * glob's first parts against that way, and apply what is left of it to the worktree.
- */
-static void mirror_glob(const struct worktree *worktree, struct policy *policy,
-                        struct path_rule rule, const char *way)
-{
-	const char *slash = strchr(rule.glob, '/'), *end = strchrnul(way, '/');
-
-	if (!*way) {
-		rule.path = worktree->path;
-		vec_push(&policy->fs.rules, rule);
-		return;
-	}
-	if (!slash)
-		return;
-
-	auto_free char *part = xstrndup(rule.glob, (size_t)(slash - rule.glob));
-	auto_free char *folder = xstrndup(way, (size_t)(end - way));
-	const char *onward = end + (*end != '\0');
-	bool any_depth = streq(part, "**");
-
-	if (any_depth)
-		mirror_glob(worktree, policy, rule, onward);
-	rule.glob = slash + 1;
-	if (any_depth || glob_covers(part, folder))
-		mirror_glob(worktree, policy, rule, any_depth ? way : onward);
-}
-
 /* `--hide secrets.yml` names a file of the checkout that the user is in, and means its twin too. */
 static void mirror_restrictions(const struct worktree *worktree, struct policy *policy)
 {
@@ -295,7 +266,7 @@ static void mirror_restrictions(const struct worktree *worktree, struct policy *
 			continue;
 		if (!rest && rule.kind == PATH_HIDE && rule.glob &&
 		    rule.from.layer != LAYER_PROJECT && path_below(rule.path, top))
-			mirror_glob(worktree, policy, rule, path_below(rule.path, top));
+			glob_mirror(&policy->fs, rule, path_below(rule.path, top), worktree->path);
 		if (!rest)
 			continue;
 		rule.path = path_join(worktree->path, rest);
