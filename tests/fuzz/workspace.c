@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "git/discover.h"
 #include "git/history.h"
+#include "git/index.h"
 #include "git/refs.h"
 #include "git/tips.h"
 #include "policy/fs/glob.h"
