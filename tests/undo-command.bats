@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # sbx undo: what comes back, what stays, and what is refused.
 # shellcheck disable=SC2016 # the strings are scripts for the sandbox
+# shellcheck disable=SC2030,SC2031 # teardown reads SPAWNED in the same shell
 
 load common
 
