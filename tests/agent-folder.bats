@@ -161,3 +161,9 @@ SEARCH='grep -rs "MARKE[R]-" ~ . /tmp; git cat-file --batch-all-objects --batch 
 	eval "$undo"
 	[[ -z $(git branch --list made) ]]
 }
+
+@test "what the run has closed in the copy still goes back, and stops no later run" {
+	run -0 inside 'mkdir skills/shut; echo one | tee skills/shut/a >skills/b; chmod 0 skills/b skills/shut .'
+	[[ $(<skills/shut/a) == one && $(<skills/b) == one && ! -e ~/.claude.sbx-copy ]]
+	inside true
+}

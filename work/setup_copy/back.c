@@ -135,6 +135,12 @@ static enum tree_step carry_file(const struct tree_entry *entry, void *data)
 	struct file_at from = { entry->dir, entry->name };
 	struct stat st;
 
+	/* The command may have closed a folder. Folders' modes do not go back. */
+	if (entry->type == DT_DIR) {
+		int opened = force_open_folder(entry->dir, entry->name);
+
+		close_fd(&opened);
+	}
 	if (entry->type != DT_REG && entry->type != DT_LNK)
 		return TREE_CONTINUE;
 	*strmap_put(&carrying->seen, name) = carrying;
@@ -147,6 +153,9 @@ static enum tree_step carry_file(const struct tree_entry *entry, void *data)
 	     nanoseconds(st.st_mtim) == nanoseconds(start->st_mtim)) ||
 	    host_has_the_same(from, path))
 		return TREE_CONTINUE;
+	/* Nothing runs inside any more, so the name is still that of a file. */
+	if (S_ISREG(st.st_mode) && !(st.st_mode & S_IRUSR))
+		fchmodat(entry->dir, entry->name, (st.st_mode & ALLPERMS) | S_IRUSR, 0);
 	if (!S_ISREG(st.st_mode) || (st.st_mode & 07000) || !may_change(name, start) ||
 	    imports_from_elsewhere(name) || !install(carrying, from, path))
 		hold(carrying, from, name);
