@@ -209,6 +209,8 @@ bool carry_back(void)
 		.replaced = { .workspace = setup_copy.original, .reason = "copy" },
 	};
 
+	/* The command may have closed the top too. */
+	fchmod(setup_copy.dir, S_IRWXU);
 	walk_copy(carry_file, &carrying);
 	for (size_t i = 0; i < setup_copy.start.cap; i++) {
 		const struct strmap_entry *file = &setup_copy.start.slots[i];
