@@ -20,6 +20,7 @@ static const struct {
 } usual[] = {
 	/* First, so that its `finish` comes last and records the final status. */
 	{ .feature = &receipts_feature },
+	{ .feature = &requests_feature },
 	/* Early, so that the line for resuming is the last that the user sees. */
 	{ .feature = &agent_history_feature, .unless = INHERITS_FILES },
 	/* Before all that changes the workspace in its `finish`, so that the snapshot has that. */

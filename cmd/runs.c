@@ -1,6 +1,8 @@
 /* Opening the receipt, or reaching the monitor, of the run that an operand means. */
 #include "cmd/runs.h"
 
+#include <sys/socket.h>
+
 #include "base/err.h"
 #include "base/text/units.h"
 #include "cmd/run_operand.h"
@@ -136,14 +138,38 @@ int call_live_run(const char *word, struct receipt_reader *run)
 	return socket;
 }
 
+json_t *ask_run_with(int socket, json_t *request, struct control_fds *fds, int64_t wait_ms)
+{
+	struct timeval patience = { 0 };
+
+	if (wait_ms > 0)
+		patience = (struct timeval){ wait_ms / 1000, wait_ms % 1000 * 1000 };
+	if (wait_ms)
+		setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	/* A monitor that turns the caller away says why, and may close before this is sent. */
+	if (!control_send_fds(socket, request, fds) && errno != EPIPE && errno != ECONNRESET)
+		die_errno("cannot send the request to the run");
+	json_decref(request);
+
+	json_t *reply = control_receive_fds(socket, fds);
+	if (!reply && errno == EAGAIN)
+		die("the run stopped answering");
+	/* Older monitors hang up on a request that they do not know. */
+	if (!reply)
+		die("the run ended, or was started by an older sbx that cannot do this");
+	return reply;
+}
+
 json_t *ask_run(int socket, json_t *request)
 {
-	json_t *reply = control_send(socket, request) ? control_receive(socket) : NULL;
+	return ask_run_with(socket, request, NULL, 0);
+}
 
-	json_decref(request);
-	if (!reply)
-		die("the run ended, or stopped answering");
-	return reply;
+json_t *request_run(const char *word, struct receipt_reader *run, json_t *request)
+{
+	auto_close int socket = call_live_run(word, run);
+
+	return ask_run(socket, request);
 }
 
 const struct run *run_reporting(const struct invocation *invocation,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/cmd.h"
+#include "run/monitor/control.h"
 #include "state/receipt_read.h"
 
 /* Open the latest run with this id or name, or, for NULL, the workspace's latest. Dies if none. */
@@ -12,6 +13,14 @@ int open_live_run(const char *word, struct receipt_reader *run, pid_t *pid);
 int call_live_run(const char *word, struct receipt_reader *run);
 /* Send a request and release it. The reply holds `error` if it was refused. Dies if none comes. */
 json_t *ask_run(int socket, json_t *request);
+/*
+ * The same with descriptors. `fds`, which may be NULL, holds those to send, which stay open, and
+ * then those of the reply. `wait_ms` is how long the reply may take: 0 for the usual few seconds,
+ * -1 for no limit. It also holds for later messages on the socket.
+ */
+json_t *ask_run_with(int socket, json_t *request, struct control_fds *fds, int64_t wait_ms);
+/* call_live_run(), ask_run() and close, for a single request. */
+json_t *request_run(const char *word, struct receipt_reader *run, json_t *request);
 /* Its name, or else its id. */
 const char *run_label(const struct receipt_reader *run);
 /* The value of a DURATION option, in milliseconds. Dies if it is not one. */

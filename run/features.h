@@ -7,8 +7,10 @@
 /* Between TERM and KILL. */
 #define GRACE_MS 5000
 
-/* Puts the run on record, and lets its owner reach it. */
+/* Puts the run on record. */
 extern const struct run_feature receipts_feature;
+/* Lets the run's owner reach it; see run/monitor/requests.h. */
+extern const struct run_feature requests_feature;
 /* Enforces the [limits] section. */
 extern const struct run_feature limits_feature;
 /* Records the network's events in the receipt. */

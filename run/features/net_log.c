@@ -8,26 +8,24 @@
 #include "policy/die.h"
 #include "run/features.h"
 #include "run/features/network.h"
-#include "run/monitor/control.h"
+#include "run/monitor/requests.h"
 #include "state/receipt_read.h"
 #include "state/receipt_write.h"
 
-#define CALLERS_MAX 64
 /* More than the gateway keeps open. */
 #define QUESTIONS_RECENT 256
 
 static struct {
 	const struct run *run;
-	int callers[CALLERS_MAX]; /* 0 in a free slot */
-	int watcher;              /* 0 if there is none */
-	VEC(uint32_t) questions;  /* put to the watcher, oldest first */
+	struct caller *watcher;  /* or NULL */
+	VEC(uint32_t) questions; /* put to the watcher, oldest first */
 } self;
 
 static void record(const char *event, json_t *fields)
 {
 	if (self.watcher) {
 		json_object_set_new(fields, "event", json_string(event));
-		control_send(self.watcher, fields);
+		caller_send(self.watcher, fields);
 		json_object_del(fields, "event");
 	}
 	receipt_add(event, fields);
@@ -78,7 +76,7 @@ static void put_question(const struct net_event *event)
 		json_pack("{s:s, s:I, s:o}", "event", "held", "id", (json_int_t)event->id, "rule",
 	                  json_text(endpoint_text(&event->to, 0).text));
 
-	if (!self.watcher || !control_send(self.watcher, question))
+	if (!self.watcher || !caller_send(self.watcher, question))
 		network_answer(event->id, false);
 	else
 		vec_push(&self.questions, event->id);
@@ -97,89 +95,54 @@ static void on_event(const struct net_event *event, UNUSED void *data)
 		limit_reached(self.run, LIMIT_UPLOAD, "nothing more may leave");
 }
 
-static void reply(int caller, const char *error)
+static void on_grant(struct caller *caller, const json_t *request, UNUSED struct control_fds *fds)
 {
-	json_auto_t *message = json_pack("{s:s, s:o}", "event", "reply", "error", json_text(error));
-
-	control_send(caller, message);
-}
-
-static void grant(int caller, const char *rule, int64_t ms)
-{
+	const char *rule = receipt_text(request, "grant");
+	int64_t ms = (int64_t)receipt_number(request, "ms");
 	const char *error = ms > 0 ? network_grant(rule, ms) : "it has no duration";
 
 	if (!error) {
 		record_grant("granted", rule, ms);
 		export_live_grant(rule, ms);
 	}
-	reply(caller, error);
-}
-
-static void start_watching(int caller, int64_t wait_ms)
-{
-	if (self.run->policy->net.mode != NET_ALLOWLIST) {
-		reply(caller, "it has no gateway, since its net.mode is not allowlist");
-	} else if (self.watcher) {
-		reply(caller,
-		      "another 'sbx watch' has it; 'sbx log --follow' shows its traffic too");
-	} else {
-		self.watcher = caller;
-		network_hold(wait_ms);
-		reply(caller, NULL);
-	}
-}
-
-static void answer(const json_t *request)
-{
-	bool yes = json_is_true(json_object_get(request, "yes"));
-
-	record_grant(yes ? "once" : "declined", receipt_text(request, "rule"), 0);
-	network_answer((uint32_t)receipt_number(request, "answer"), yes);
+	caller_reply(caller, error);
 }
 
 /* The gateway ignores an answer to a question that is closed. */
-static void stop_watching(void)
+static void stop_watching(UNUSED struct caller *caller, UNUSED void *data)
 {
 	size_t count = self.questions.len;
 
-	self.watcher = 0;
+	self.watcher = NULL;
 	network_hold(0);
 	for (size_t i = count > QUESTIONS_RECENT ? count - QUESTIONS_RECENT : 0; i < count; i++)
 		network_answer(self.questions.at[i], false);
 	self.questions.len = 0;
 }
 
-static void on_request(void *data)
+static void on_watch(struct caller *caller, const json_t *request, UNUSED struct control_fds *fds)
 {
-	int *caller = data;
-	json_auto_t *request = control_receive(*caller);
-
-	if (json_object_get(request, "grant")) {
-		grant(*caller, receipt_text(request, "grant"),
-		      (int64_t)receipt_number(request, "ms"));
-	} else if (json_object_get(request, "watch")) {
-		start_watching(*caller, (int64_t)receipt_number(request, "watch"));
-	} else if (json_object_get(request, "answer")) {
-		answer(request);
+	if (self.run->policy->net.mode != NET_ALLOWLIST) {
+		caller_reply(caller, "it has no gateway, since its net.mode is not allowlist");
+	} else if (self.watcher) {
+		caller_reply(
+			caller,
+			"another 'sbx watch' has it; 'sbx log --follow' shows its traffic too");
 	} else {
-		if (*caller == self.watcher)
-			stop_watching();
-		loop_unwatch(*caller);
-		close(*caller);
-		*caller = 0;
+		self.watcher = caller;
+		caller_on_gone(caller, stop_watching, NULL);
+		network_hold((int64_t)receipt_number(request, "watch"));
+		caller_reply(caller, NULL);
 	}
 }
 
-static void on_call(const struct signalfd_siginfo *info)
+static void on_answer(UNUSED struct caller *caller, const json_t *request,
+                      UNUSED struct control_fds *fds)
 {
-	auto_close int caller = control_call_back(self.run->id, info->ssi_int);
+	bool yes = json_is_true(json_object_get(request, "yes"));
 
-	for (int *slot = self.callers; caller >= 0 && slot < self.callers + CALLERS_MAX; slot++) {
-		if (!*slot) {
-			*slot = take_fd(&caller);
-			loop_watch(*slot, on_request, slot);
-		}
-	}
+	record_grant(yes ? "once" : "declined", receipt_text(request, "rule"), 0);
+	network_answer((uint32_t)receipt_number(request, "answer"), yes);
 }
 
 static void prepare(struct run *run)
@@ -195,7 +158,9 @@ static void prepare(struct run *run)
 		           "limits.upload=none");
 	if (upload->amount)
 		network_cap_uploads(upload->amount);
-	run_on_signal(CONTROL_SIGNAL, on_call);
+	request_register("grant", on_grant);
+	request_register("watch", on_watch);
+	request_register("answer", on_answer);
 }
 
 const struct run_feature net_log_feature = { .prepare = prepare };

@@ -14,7 +14,6 @@
 
 #define CALLS "calls"
 #define ANSWER_SECONDS 5
-#define MESSAGE_MAX 32768
 
 static int open_calls(void)
 {
@@ -98,20 +97,55 @@ int control_call_back(const char *id, int token)
 	return take_fd(&caller);
 }
 
-bool control_send(int socket, const json_t *message)
+bool control_send_fds(int socket, const json_t *message, const struct control_fds *fds)
 {
-	char text[MESSAGE_MAX];
+	char text[CONTROL_MESSAGE_MAX];
 	size_t len = json_dumpb(message, text, sizeof(text), JSON_COMPACT);
 
-	return len && len <= sizeof(text) && send(socket, text, len, MSG_NOSIGNAL) == (ssize_t)len;
+	errno = EMSGSIZE;
+	return len && len <= sizeof(text) &&
+	       send_fds(socket, text, len, fds ? fds->at : NULL, fds ? fds->count : 0);
+}
+
+bool control_send(int socket, const json_t *message)
+{
+	return control_send_fds(socket, message, NULL);
+}
+
+void control_fds_close(struct control_fds *fds)
+{
+	while (fds->count)
+		close_fd(&fds->at[--fds->count]);
+}
+
+json_t *control_receive_fds(int socket, struct control_fds *fds)
+{
+	char text[CONTROL_MESSAGE_MAX];
+	struct control_fds passed = { .count = fds ? CONTROL_FDS_MAX : 0 };
+	ssize_t got = recv_fds(socket, text, sizeof(text), passed.at, &passed.count);
+
+	/* The peer closed with our messages unread. That is reported once, before its own. */
+	if (got < 0 && errno == ECONNRESET) {
+		passed.count = fds ? CONTROL_FDS_MAX : 0;
+		got = recv_fds(socket, text, sizeof(text), passed.at, &passed.count);
+	}
+
+	json_t *message = got > 0 ? json_loadb(text, (size_t)got, 0, NULL) : NULL;
+	if (!json_is_object(message)) {
+		json_decref(message);
+		message = NULL;
+		control_fds_close(&passed);
+		if (got >= 0)
+			errno = got ? EBADMSG : ECONNRESET;
+	}
+	if (fds)
+		*fds = passed;
+	return message;
 }
 
 json_t *control_receive(int socket)
 {
-	char text[MESSAGE_MAX];
-	ssize_t got = TEMP_FAILURE_RETRY(recv(socket, text, sizeof(text), 0));
-
-	return got > 0 ? json_loadb(text, (size_t)got, 0, NULL) : NULL;
+	return control_receive_fds(socket, NULL);
 }
 
 void control_sweep(void)

@@ -2,21 +2,33 @@
  * Reaching a live run. A monitor listens nowhere: the caller listens in sbx's own folder and
  * signals the monitor, which calls back. A sandbox can do neither.
  *
- * Each message is one JSON object. The requests are {grant: RULE, ms}, {watch: MS} and
- * {answer: ID, rule, yes}. The first two get {event: "reply"}, with `error` if refused. A watcher
- * also gets the gateway's records, and {event: "held", id, rule} for each question.
+ * Each message is one JSON object of at most CONTROL_MESSAGE_MAX bytes, and may carry descriptors.
+ * run/monitor/requests.h has the monitor's side, and cmd/runs.h the owner's.
  */
 #pragma once
 
 #include "base/json.h"
 
-/* In `sbx grant` and `sbx watch`. The connected socket, or -1 with errno set. */
+#define CONTROL_MESSAGE_MAX 32768
+#define CONTROL_FDS_MAX 8
+
+struct control_fds {
+	int at[CONTROL_FDS_MAX];
+	size_t count;
+};
+
+/* In the owner's command. The connected socket, or -1 with errno set. */
 int control_call(const char *id, int monitor, pid_t pid);
 /* In the monitor: connect to whoever sent the signal with this value. Never blocks. */
 int control_call_back(const char *id, int token);
 
 bool control_send(int socket, const json_t *message);
-/* NULL at the end, and for anything that is not a message. */
+/* The descriptors stay the sender's too. `fds` may be NULL. */
+bool control_send_fds(int socket, const json_t *message, const struct control_fds *fds);
+/* NULL with errno set: ECONNRESET at the end, EBADMSG for anything that is not a message. */
 json_t *control_receive(int socket);
+/* The same, with the descriptors that came with it; none if it fails. `fds` may be NULL. */
+json_t *control_receive_fds(int socket, struct control_fds *fds);
+void control_fds_close(struct control_fds *fds);
 /* Remove the sockets of callers that were killed. */
 void control_sweep(void);

@@ -91,6 +91,7 @@ static int listener(void)
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" RUN ".0", dir);
 	fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 	REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 1) == 0);
+	requests_feature.prepare(&run);
 	net_log_feature.prepare(&run);
 	return fd;
 }
