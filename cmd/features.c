@@ -5,6 +5,7 @@
 #include "run/features/network.h"
 #include "run/features/programs.h"
 #include "run/features/seed.h"
+#include "run/grant/grant.h"
 #include "work/autosave/feature.h"
 #include "work/guard.h"
 #include "work/guard/vouch/provenance.h"
@@ -30,6 +31,7 @@ static const struct {
 	{ .feature = &limits_feature },
 	/* Before the network, so that it still hears the events of the network's `finish`. */
 	{ .feature = &net_log_feature, .unless = INHERITS_NETWORK },
+	{ .feature = &grants_feature },
 	{ .feature = &inherited_fds_feature },
 	{ .feature = &jobserver_feature },
 	{ .feature = &review_feature },

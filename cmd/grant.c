@@ -1,32 +1,90 @@
-/* sbx grant: widen one live run's allowlist for a while. */
+/* sbx grant: give one live run one more host, path or port. */
+#include "cmd/grant.h"
+
+#include "base/dirs.h"
 #include "base/err.h"
 #include "base/text/units.h"
 #include "cmd/runs.h"
 
+bool grant_has_flag(const struct invocation *invocation)
+{
+	vec_each(option, &invocation->options)
+		if (grant_kind_named(option->name) != GRANT_KINDS)
+			return true;
+	return false;
+}
+
+/* Symlinks stay, since the monitor must see who could have made them. */
+static char *absolute_path(const char *path)
+{
+	const char *in_home = streq(path, "~") ? "" : skip_prefix(path, "~/");
+	auto_free char *cwd = in_home || *path == '/' ? NULL : getcwd(NULL, 0);
+
+	if (!in_home && *path != '/' && !cwd)
+		die_errno("cannot find the current directory");
+	return in_home ? path_join(home_dir(), in_home) : path_join(cwd ? cwd : "/", path);
+}
+
+struct grant_request grant_request_parse(const struct invocation *invocation, const char *host)
+{
+	struct grant_request request = { .kind = GRANT_HOST,
+		                         .value = host,
+		                         .ms = (int64_t)duration_option(invocation, "for", 0) };
+	struct error error = { 0 };
+
+	vec_each(option, &invocation->options) {
+		if (grant_kind_named(option->name) == GRANT_KINDS)
+			continue;
+		if (request.value)
+			die("'sbx %s' takes one host, path or port; run it once for each",
+			    invocation->command->name);
+		request.kind = grant_kind_named(option->name);
+		request.value = option->value;
+	}
+	if (!request.value)
+		die_usage(invocation);
+	if (*request.value && (request.kind == GRANT_READ || request.kind == GRANT_WRITE))
+		request.value = absolute_path(request.value);
+	if (!grant_request_check(&request, &error))
+		die("cannot grant '%.200s': %s", request.value, error.text);
+	return request;
+}
+
 static int grant_main(struct invocation *invocation)
 {
-	const char *rule = invocation->operands[invocation->operand_count - 1];
-	uint64_t ms = duration_option(invocation, "for", 0);
+	size_t count = invocation->operand_count;
+	bool has_host = count > (size_t)grant_has_flag(invocation);
+	struct grant_request request =
+		grant_request_parse(invocation, has_host ? invocation->operands[--count] : NULL);
 	auto_receipt_reader struct receipt_reader run = { 0 };
 
-	if (!ms)
+	if (request.kind == GRANT_HOST && !request.ms)
 		die("a grant must expire; say how long it lasts, as in '--for 10m'");
 
-	auto_close int socket =
-		call_live_run(invocation->operand_count > 1 ? invocation->operands[0] : NULL, &run);
-	json_auto_t *reply = ask_run(
-		socket, json_pack("{s:o, s:I}", "grant", json_text(rule), "ms", (json_int_t)ms));
+	auto_close int socket = call_live_run(count ? invocation->operands[0] : NULL, &run);
+	json_auto_t *reply = ask_run(socket, grant_request_json(&request));
 	if (*receipt_text(reply, "error"))
-		die("cannot grant '%.200s' to %s: %s", rule, run_label(&run),
+		die("cannot grant '%.200s' to %s: %s", request.value, run_label(&run),
 		    receipt_text(reply, "error"));
-	if (!quiet)
-		print_line("%s may reach %s for %s.", run_label(&run), rule,
-		           duration_text(ms).text);
+	if (quiet)
+		return 0;
+
+	/* An older monitor sends no text. */
+	auto_free char *text = request.kind == GRANT_HOST ? xasprintf("reach %s", request.value)
+	                                                  : xstrdup(receipt_text(reply, "text"));
+	print_line("%s may %s %s%s.", run_label(&run), text, request.ms ? "for " : "until it ends",
+	           request.ms ? duration_text((uint64_t)request.ms).text : "");
+	if (*receipt_text(reply, "remark"))
+		print_line("%s", receipt_text(reply, "remark"));
 	return 0;
 }
 
 static const struct option_row options[] = {
-	{ "for", "DURATION", "how long it lasts; then its connections close" },
+	{ "read", "PATH", "let it read a file or folder" },
+	{ "write", "PATH", "let it read and change a file or folder" },
+	{ "publish", "[HOSTPORT:]PORT", "let the host reach a port inside" },
+	{ "forward", "PORT", "let it reach a port of the host's loopback" },
+	{ "for", "DURATION", "how long it lasts; a host's rule needs one" },
 	{ 0 },
 };
 
@@ -34,9 +92,9 @@ const struct command grant_command = {
 	"grant",
 	grant_main,
 	0,
-	1,
+	0,
 	2,
-	"[RUN] RULE --for DURATION",
-	"let a live run reach one more host, for a while",
+	"[RUN] RULE|OPTION [--for DURATION]",
+	"give a live run one more host, path or port",
 	options,
 };

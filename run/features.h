@@ -49,6 +49,8 @@ extern const struct run_feature agent_history_feature;
 /* The fields of a receipt's record for a connection or a request. */
 struct net_event;
 json_t *net_event_record(const struct net_event *event);
+/* Add a record to the receipt, and show it to a watcher. This releases `fields`. */
+void record_event(const char *event, json_t *fields);
 /* Add a grant that the live run has just been given to those rules. */
 void export_live_grant(const char *rule, int64_t duration_ms);
 

@@ -1,5 +1,5 @@
 /*
- * The gateway's events, for the receipt and a watcher, and the owner's grants and answers. Runs in
+ * The gateway's events, for the receipt and a watcher, and the owner's answers. Runs in
  * the monitor. A watcher that does not read loses messages; it never holds up the run.
  */
 #include "base/err.h"
@@ -21,7 +21,7 @@ static struct {
 	VEC(uint32_t) questions; /* put to the watcher, oldest first */
 } self;
 
-static void record(const char *event, json_t *fields)
+void record_event(const char *event, json_t *fields)
 {
 	if (self.watcher) {
 		json_object_set_new(fields, "event", json_string(event));
@@ -60,14 +60,12 @@ json_t *net_event_record(const struct net_event *event)
 	return fields;
 }
 
-static void record_grant(const char *action, const char *rule, int64_t ms)
+static void record_grant(const char *action, const char *rule)
 {
 	json_t *fields = json_pack("{s:s}", "action", action);
 
 	set_text(fields, "rule", rule);
-	if (ms)
-		json_object_set_new(fields, "for_ms", json_integer(ms));
-	record("grant", fields);
+	record_event("grant", fields);
 }
 
 static void put_question(const struct net_event *event)
@@ -86,26 +84,14 @@ static void on_event(const struct net_event *event, UNUSED void *data)
 {
 	if (event->kind == NET_CONNECTION || event->kind == NET_CLOSED ||
 	    event->kind == NET_REQUEST)
-		record(event->kind == NET_REQUEST ? "request" : "net", net_event_record(event));
+		record_event(event->kind == NET_REQUEST ? "request" : "net",
+		             net_event_record(event));
 	else if (event->kind == NET_GRANT_ENDED)
-		record_grant("expired", event->rule, 0);
+		record_grant("expired", event->rule);
 	else if (event->kind == NET_HELD)
 		put_question(event);
 	else if (event->kind == NET_UPLOAD_CAPPED)
 		limit_reached(self.run, LIMIT_UPLOAD, "nothing more may leave");
-}
-
-static void on_grant(struct caller *caller, const json_t *request, UNUSED struct control_fds *fds)
-{
-	const char *rule = receipt_text(request, "grant");
-	int64_t ms = (int64_t)receipt_number(request, "ms");
-	const char *error = ms > 0 ? network_grant(rule, ms) : "it has no duration";
-
-	if (!error) {
-		record_grant("granted", rule, ms);
-		export_live_grant(rule, ms);
-	}
-	caller_reply(caller, error);
 }
 
 /* The gateway ignores an answer to a question that is closed. */
@@ -141,7 +127,7 @@ static void on_answer(UNUSED struct caller *caller, const json_t *request,
 {
 	bool yes = json_is_true(json_object_get(request, "yes"));
 
-	record_grant(yes ? "once" : "declined", receipt_text(request, "rule"), 0);
+	record_grant(yes ? "once" : "declined", receipt_text(request, "rule"));
 	network_answer((uint32_t)receipt_number(request, "answer"), yes);
 }
 
@@ -158,7 +144,6 @@ static void prepare(struct run *run)
 		           "limits.upload=none");
 	if (upload->amount)
 		network_cap_uploads(upload->amount);
-	request_register("grant", on_grant);
 	request_register("watch", on_watch);
 	request_register("answer", on_answer);
 }

@@ -379,7 +379,7 @@ void network_cap_uploads(uint64_t bytes)
 	self.upload_cap = bytes;
 }
 
-static char *check_grant(const char *text, struct host_rule *rule)
+char *network_check_grant(const char *text, struct host_rule *rule)
 {
 	const char *problem =
 		strlen(text) > SECRET_MAX ? "it is too long" : net_rule_parse(text, rule);
@@ -406,7 +406,7 @@ const char *network_grant(const char *text, int64_t duration_ms)
 	struct host_rule rule = { 0 };
 
 	free(problem);
-	problem = check_grant(text, &rule);
+	problem = network_check_grant(text, &rule);
 	if (!problem) {
 		open_network(NULL);
 		if (self.open && !redirect_ports(&rule, send_message))

@@ -32,6 +32,8 @@ void network_cap_uploads(uint64_t bytes);
  * cannot be done, which lasts until the next call.
  */
 const char *network_grant(const char *text, int64_t duration_ms);
+/* Only parse it into `rule`, and check it. Returns NULL, or the reason, which the caller frees. */
+char *network_check_grant(const char *text, struct host_rule *rule);
 
 /*
  * While `wait_ms` is not 0, a connection to a host or port that no rule mentions waits that long
