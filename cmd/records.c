@@ -152,14 +152,20 @@ static struct amount_text local_time(const json_t *record)
 	return out;
 }
 
-void print_record(const json_t *record)
+void print_record_of(const char *run, const json_t *record)
 {
 	auto_free char *subject = record_subject(record);
 	auto_free char *detail = record_detail(record);
 	struct amount_text when = local_time(record);
 
-	print_line("%s  %-8s %s%s%s%s", when.text + strcspn(when.text, " ") + 1,
-	           record_label(record), subject, *detail ? " (" : "", detail, *detail ? ")" : "");
+	print_line("%s  %s%s%-8s %s%s%s%s", when.text + strcspn(when.text, " ") + 1, run ? run : "",
+	           run ? "  " : "", record_label(record), subject, *detail ? " (" : "", detail,
+	           *detail ? ")" : "");
+}
+
+void print_record(const json_t *record)
+{
+	print_record_of(NULL, record);
 }
 
 static void print_policy(const json_t *start)

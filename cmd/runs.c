@@ -124,10 +124,8 @@ int open_live_run(const char *word, struct receipt_reader *run, pid_t *pid)
 	return monitor;
 }
 
-int call_live_run(const char *word, struct receipt_reader *run)
+int call_monitor(const struct receipt_reader *run, int monitor, pid_t pid)
 {
-	pid_t pid;
-	auto_close int monitor = open_live_run(word, run, &pid);
 	int socket = control_call(run->id, monitor, pid);
 
 	if (socket < 0 && errno == ETIMEDOUT)
@@ -136,6 +134,14 @@ int call_live_run(const char *word, struct receipt_reader *run)
 	if (socket < 0)
 		die_errno("cannot reach the run %s", run_label(run));
 	return socket;
+}
+
+int call_live_run(const char *word, struct receipt_reader *run)
+{
+	pid_t pid;
+	auto_close int monitor = open_live_run(word, run, &pid);
+
+	return call_monitor(run, monitor, pid);
 }
 
 json_t *ask_run_with(int socket, json_t *request, struct control_fds *fds, int64_t wait_ms)

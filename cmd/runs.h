@@ -11,6 +11,8 @@ void open_run(const struct invocation *invocation, const char *word, struct rece
 int open_live_run(const char *word, struct receipt_reader *run, pid_t *pid);
 /* Connect to a live run's monitor, and return the socket. */
 int call_live_run(const char *word, struct receipt_reader *run);
+/* The same for a run that open_live_run() has found. */
+int call_monitor(const struct receipt_reader *run, int monitor, pid_t pid);
 /* Send a request and release it. The reply holds `error` if it was refused. Dies if none comes. */
 json_t *ask_run(int socket, json_t *request);
 /*
@@ -38,6 +40,8 @@ char *record_detail(const json_t *record);
 const char *record_label(const json_t *record);
 /* One line, with the local time. */
 void print_record(const json_t *record);
+/* The same, with the run that it is from, unless that is NULL. */
+void print_record_of(const char *run, const json_t *record);
 void print_start(const struct receipt_reader *run);
 
 extern const struct command log_command, list_command, stop_command, clean_command, grant_command,

@@ -56,14 +56,18 @@ static int newest_first(const void *a, const void *b)
 	return strcmp(*(const char *const *)b, *(const char *const *)a);
 }
 
+bool receipts_is_file_name(const char *name)
+{
+	return strspn(name, "0123456789abcdef") == RUN_ID_LEN && streq(name + RUN_ID_LEN, SUFFIX);
+}
+
 strings receipts_ids(void)
 {
 	auto_dir DIR *dir = list_beneath(receipts_dir(false), "");
 	strings ids = { 0 };
 
 	for (struct dirent *entry; (entry = next_entry(dir));)
-		if (strspn(entry->d_name, "0123456789abcdef") == RUN_ID_LEN &&
-		    streq(entry->d_name + RUN_ID_LEN, SUFFIX))
+		if (receipts_is_file_name(entry->d_name))
 			vec_push(&ids, xstrndup(entry->d_name, RUN_ID_LEN));
 	vec_sort(&ids, newest_first);
 	return ids;

@@ -20,6 +20,8 @@ int receipts_create(const char *id);
 /* Hold `name` until exit. False if a live run holds it. */
 bool receipts_claim_name(const char *name);
 
+/* Whether a file of that name is a receipt. It then starts with the id. */
+bool receipts_is_file_name(const char *name);
 /* Newest first. The caller frees the list and its strings with receipts_ids_free(). */
 strings receipts_ids(void);
 void receipts_ids_free(strings *ids);

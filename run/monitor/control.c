@@ -42,48 +42,69 @@ static bool ring(int monitor, int token)
 	return syscall(SYS_pidfd_send_signal, monitor, CONTROL_SIGNAL, &info, 0) == 0;
 }
 
-static int accept_from(int listener, pid_t pid)
+bool control_call_begin(struct control_call *call, const char *id, int monitor, pid_t pid)
 {
-	const struct timeval patience = { ANSWER_SECONDS };
-	int64_t deadline = now_ms() + ANSWER_SECONDS * 1000L;
+	auto_close int dir = own_dir_make(DIR_STATE, CALLS);
+	auto_close int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	for (int64_t left; (left = deadline - now_ms()) > 0;) {
-		struct ucred peer = { 0 };
-		socklen_t size = sizeof(peer);
-		auto_close int socket = poll(&(struct pollfd){ listener, POLLIN }, 1, (int)left) > 0
-		                                ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
-		                                : -1;
+	*call = (struct control_call){ .listener = -1, .id = id, .pid = pid };
+	/* Not the process id, which callers in different containers can share. */
+	if (listener < 0 || getrandom(&call->token, sizeof(call->token), 0) != sizeof(call->token))
+		return false;
+	call->token &= INT_MAX;
 
-		if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-		    peer.pid == pid &&
-		    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0)
-			return take_fd(&socket);
-	}
-	errno = ETIMEDOUT;
-	return -1;
+	struct sockaddr_un address = address_in(dir, id, call->token);
+	if (bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return false;
+	call->listener = take_fd(&listener);
+	if (listen(call->listener, 4) < 0 || !ring(monitor, call->token))
+		control_call_end(call);
+	return call->listener >= 0;
+}
+
+int control_call_accept(const struct control_call *call, int flags)
+{
+	auto_close int socket = accept4(call->listener, NULL, NULL, SOCK_CLOEXEC | flags);
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.pid != call->pid)
+		return -1;
+	return take_fd(&socket);
+}
+
+void control_call_end(struct control_call *call)
+{
+	int saved = errno;
+
+	if (call->listener < 0)
+		return;
+	close_fd(&call->listener);
+
+	int dir = open_calls();
+	unlink(address_in(dir, call->id, call->token).sun_path);
+	close_fd(&dir);
+	errno = saved;
 }
 
 int control_call(const char *id, int monitor, pid_t pid)
 {
-	auto_close int dir = own_dir_make(DIR_STATE, CALLS);
-	auto_close int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	int token;
+	const struct timeval patience = { ANSWER_SECONDS };
+	int64_t deadline = now_ms() + ANSWER_SECONDS * 1000L;
+	struct control_call call;
+	int socket = -1;
 
-	/* Not the process id, which callers in different containers can share. */
-	if (getrandom(&token, sizeof(token), 0) != sizeof(token))
+	if (!control_call_begin(&call, id, monitor, pid))
 		return -1;
-	token &= INT_MAX;
-
-	struct sockaddr_un address = address_in(dir, id, token);
-	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return -1;
-
-	int connected =
-		listen(listener, 4) == 0 && ring(monitor, token) ? accept_from(listener, pid) : -1;
-	int saved = errno;
-	unlink(address.sun_path);
-	errno = saved;
-	return connected;
+	for (int64_t left; socket < 0 && (left = deadline - now_ms()) > 0;)
+		if (poll(&(struct pollfd){ call.listener, POLLIN }, 1, (int)left) > 0)
+			socket = control_call_accept(&call, 0);
+	control_call_end(&call);
+	if (socket < 0)
+		errno = ETIMEDOUT;
+	else if (setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
+		close_fd(&socket);
+	return socket;
 }
 
 int control_call_back(const char *id, int token)

@@ -19,6 +19,21 @@ struct control_fds {
 
 /* In the owner's command. The connected socket, or -1 with errno set. */
 int control_call(const char *id, int monitor, pid_t pid);
+
+/* The same in steps, for a caller that cannot wait. */
+struct control_call {
+	int listener; /* readable when somebody has called back; -1 if there is no call */
+	const char *id;
+	int token;
+	pid_t pid;
+};
+
+bool control_call_begin(struct control_call *call, const char *id, int monitor, pid_t pid);
+/* -1 if it was not the monitor. `flags` are for accept4(). */
+int control_call_accept(const struct control_call *call, int flags);
+/* Stop listening, and keep errno. */
+void control_call_end(struct control_call *call);
+
 /* In the monitor: connect to whoever sent the signal with this value. Never blocks. */
 int control_call_back(const char *id, int token);
 
