@@ -12,13 +12,20 @@
 #include "work/scanner.h"
 
 const struct command *const commands[] = {
-	&run_command,     &explain_command, &why_command,    &profiles_command, &doctor_command,
-	&trust_command,   &undo_command,    &review_command, &worktree_command, &hook_command,
-	&restore_command, &log_command,     &list_command,   &stop_command,     &grant_command,
-	&watch_command,   &learn_command,   &check_command,  &clean_command,    NULL,
+	&run_command,      &explain_command,
+	&why_command,      &profiles_command,
+	&doctor_command,   &trust_command,
+	&undo_command,     &review_command,
+	&worktree_command, &hook_command,
+	&restore_command,  &log_command,
+	&list_command,     &stop_command,
+	&pause_command,    &resume_command,
+	&grant_command,    &watch_command,
+	&learn_command,    &check_command,
+	&clean_command,    NULL,
 };
 
-static const char *const reserved[] = { "exec", "pause", "resume" };
+static const char *const reserved[] = { "exec" };
 
 /* A closed standard stream must not be taken by a file of sbx's. The command finds it closed. */
 static void hold_standard_streams(void)

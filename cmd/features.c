@@ -6,6 +6,7 @@
 #include "run/features/programs.h"
 #include "run/features/seed.h"
 #include "run/grant/grant.h"
+#include "run/pause/pause.h"
 #include "work/autosave/feature.h"
 #include "work/guard.h"
 #include "work/guard/vouch/provenance.h"
@@ -29,6 +30,7 @@ static const struct {
 	/* Before the guard, which still looks at the copy in its own `finish`. */
 	{ .feature = &setup_copy_feature },
 	{ .feature = &limits_feature },
+	{ .feature = &pause_feature },
 	/* Before the network, so that it still hears the events of the network's `finish`. */
 	{ .feature = &net_log_feature, .unless = INHERITS_NETWORK },
 	{ .feature = &grants_feature },

@@ -18,6 +18,19 @@ static json_t *find_status(struct receipt_reader *run)
 	return json_null();
 }
 
+static bool is_paused(struct receipt_reader *run)
+{
+	bool paused = false;
+
+	for (json_t *record; (record = receipt_reader_next(run)); json_decref(record)) {
+		const char *event = receipt_text(record, "event");
+
+		if (streq(event, "pause") || streq(event, "resume"))
+			paused = streq(event, "pause");
+	}
+	return paused;
+}
+
 static json_t *describe(struct receipt_reader *run, bool live)
 {
 	static const char *const copied[] = { "run", "name", "time", "workspace", "command" };
@@ -28,11 +41,14 @@ static json_t *describe(struct receipt_reader *run, bool live)
 	json_object_set_new(entry, "live", json_boolean(live));
 	json_object_set(entry, "pid", live ? json_object_get(run->start, "pid") : json_null());
 	json_object_set_new(entry, "status", live ? json_null() : find_status(run));
+	json_object_set_new(entry, "paused", json_boolean(live && is_paused(run)));
 	return entry;
 }
 
 static char *state_of(const json_t *entry)
 {
+	if (json_is_true(json_object_get(entry, "paused")))
+		return xstrdup("paused");
 	if (json_is_true(json_object_get(entry, "live")))
 		return xstrdup("running");
 	if (json_is_null(json_object_get(entry, "status")))

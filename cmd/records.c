@@ -42,6 +42,11 @@ char *record_subject(const json_t *record)
 
 	if (is_event(record, "exit"))
 		return xasprintf("status %d", (int)receipt_number(record, "status"));
+	if (is_event(record, "pause"))
+		return xasprintf("held by %s", receipt_text(record, "method"));
+	if (is_event(record, "resume"))
+		return xasprintf("after %s",
+		                 duration_text(receipt_number(record, "paused_ms")).text);
 	if (is_event(record, "limit"))
 		return xasprintf("%s = %s", receipt_text(record, "limit"),
 		                 receipt_text(record, "value"));

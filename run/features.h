@@ -56,12 +56,17 @@ void export_live_grant(const char *rule, int64_t duration_ms);
 
 /* Name a limit that was reached, once: to the user, with `outcome`, and in the receipt. */
 void limit_reached(const struct run *run, enum limit_kind kind, const char *outcome);
+/* For a pause, during which the timeout does not run. */
+void limits_stop_clock(void);
+void limits_start_clock(void);
+/* Let a paused run act on a signal such as SIGINT, and kill it if it outlasts the grace. */
+void limits_end_paused_run(void);
 /* How this host would enforce a limit, and how exactly. Creates nothing. */
 const char *limit_method(enum limit_kind kind);
 
 /* What the `exit` record adds: why sbx ended the run, and the most memory that it measured. */
 struct limits_outcome {
-	const char *ended_by; /* "stop", a limit's name, or NULL */
+	const char *ended_by; /* "stop", "signal", a limit's name, or NULL */
 	uint64_t peak_memory;
 };
 

@@ -12,6 +12,8 @@ enum own_signal {
 	OWN_SIGNAL_STOP,
 	OWN_SIGNAL_CONTROL,
 	OWN_SIGNAL_INTERRUPT,
+	OWN_SIGNAL_PAUSE,
+	OWN_SIGNAL_HOLDER,
 };
 
 /* The kernel reports a change in a watched folder. */
@@ -22,3 +24,7 @@ enum own_signal {
 #define CONTROL_SIGNAL (SIGRTMAX - OWN_SIGNAL_CONTROL)
 /* The broker's timer breaks off a connect() that blocks. */
 #define INTERRUPT_SIGNAL (SIGRTMAX - OWN_SIGNAL_INTERRUPT)
+/* Between job control and the monitor, about a pause: see run/job_control/sentinel.h. */
+#define PAUSE_SIGNAL (SIGRTMAX - OWN_SIGNAL_PAUSE)
+/* The monitor wakes the thread that holds a paused run. */
+#define HOLDER_SIGNAL (SIGRTMAX - OWN_SIGNAL_HOLDER)

@@ -4,6 +4,7 @@
 
 load common
 load receipts
+load pause
 
 setup() {
 	common_setup
@@ -82,4 +83,15 @@ alone_in_a_group() {
 	run -0 alone_in_a_group sh -c 'sbx explain --memory 1G; sbx --memory 1G -- cat /proc/self/cgroup; true'
 	says 'a watchdog'
 	[[ ${lines[-1]} == 0::/ ]]
+}
+
+@test "a pause uses the freezer, and a frozen run can be stopped" {
+	local ways=(timer session vfork undumpable threads traced masked)
+	spawn sbx -q --name agent --processes 200 restless "${ways[@]}"
+	holds agent "${ways[@]}"
+	sbx pause agent
+	grep -qx 'frozen 1' "$(group_of agent)/cgroup.events"
+	[[ $(records 'select(.event == "pause").method' | uniq) == cgroup ]]
+	sbx stop agent
+	[[ ! -e $(group_of agent) ]]
 }

@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 
 #include "run/internal.h"
+#include "run/job_control/sentinel.h"
 #include "run/sandbox/channel.h"
+#include "run/signals.h"
 
 static struct {
 	int signals;
@@ -40,6 +42,7 @@ static void pass_signal(const struct job_control *job, int signal)
 		pass_foreground(job);
 	}
 	channel_send(job->to_init, MESSAGE_SIGNAL, signal);
+	sentinel_report(job, signal);
 }
 
 void relay_signals(const struct job_control *job)
@@ -54,6 +57,10 @@ void relay_signals(const struct job_control *job)
 
 		if (own)
 			continue;
+		if (signal == PAUSE_SIGNAL && (pid_t)info.ssi_pid == job->monitor) {
+			sentinel_post(job, self.ended ? 0 : info.ssi_int);
+			continue;
+		}
 		/*
 		 * After the command, Ctrl-C is for the monitor's children, such as a review's scan.
 		 */
@@ -118,6 +125,7 @@ static void on_stopped(const struct job_control *job, int signal, int continues)
 
 void relay_end(const struct job_control *job)
 {
+	sentinel_post(job, 0);
 	if (!self.ended)
 		terminal_close(&job->terminal);
 	self.ended = true;

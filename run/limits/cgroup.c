@@ -330,6 +330,16 @@ bool cgroup_enter(pid_t pid)
 	return set_number(self.path, "cgroup.procs", (uint64_t)pid);
 }
 
+bool cgroup_freeze(bool frozen)
+{
+	return self.dir >= 0 && set_number(self.path, "cgroup.freeze", frozen);
+}
+
+bool cgroup_is_frozen(void)
+{
+	return get_number(self.path, "cgroup.events", "frozen ");
+}
+
 struct cgroup_report cgroup_remove(void)
 {
 	/* The host, or a group above, may run out too; only `oom` says that this one did. */

@@ -11,6 +11,10 @@ bool cgroup_available(void);
 /* Make a group with the run's `memory` and `processes`, before sbx has any child. */
 bool cgroup_create(const struct run *run);
 bool cgroup_enter(pid_t pid);
+/* Begin to freeze the group, or thaw it. False if the run has none. */
+bool cgroup_freeze(bool frozen);
+/* Whether the freezing has reached every process. */
+bool cgroup_is_frozen(void);
 
 struct cgroup_report {
 	bool out_of_memory, out_of_processes;

@@ -9,6 +9,7 @@
 #include "run/limits/cgroup.h"
 #include "run/limits/proc_usage.h"
 #include "run/limits/watchdog.h"
+#include "run/pause/pause.h"
 #include "state/receipt_write.h"
 
 static struct {
@@ -17,6 +18,7 @@ static struct {
 	bool named[LIMIT_KINDS];
 	struct limit_findings *findings; /* NULL unless a limit is measured */
 	struct limits_outcome outcome;
+	int64_t time_left, clock_started; /* for the timeout, which a pause stops */
 } self;
 
 static uint64_t amount(enum limit_kind kind)
@@ -88,12 +90,35 @@ static void end_run(const char *cause)
 	self.outcome.ended_by = cause;
 	run_signal_all(self.run, SIGTERM);
 	run_signal_all(self.run, SIGCONT);
+	pause_cancel();
+	loop_timer(GRACE_MS, kill_all, NULL);
+}
+
+void limits_end_paused_run(void)
+{
+	if (self.outcome.ended_by)
+		return;
+	self.outcome.ended_by = "signal";
+	pause_cancel();
 	loop_timer(GRACE_MS, kill_all, NULL);
 }
 
 static void on_timeout(UNUSED void *data)
 {
 	end_run("timeout");
+}
+
+void limits_start_clock(void)
+{
+	self.clock_started = now_ms();
+	if (amount(LIMIT_TIMEOUT))
+		loop_timer(self.time_left, on_timeout, NULL);
+}
+
+void limits_stop_clock(void)
+{
+	self.time_left -= now_ms() - self.clock_started;
+	loop_cancel(on_timeout, NULL);
 }
 
 static void on_stop(UNUSED const struct signalfd_siginfo *info)
@@ -137,8 +162,8 @@ static void ready(struct run *run)
 {
 	if (self.findings)
 		start_watchdog(run);
-	if (amount(LIMIT_TIMEOUT))
-		loop_timer((int64_t)amount(LIMIT_TIMEOUT), on_timeout, NULL);
+	self.time_left = (int64_t)amount(LIMIT_TIMEOUT);
+	limits_start_clock();
 }
 
 /* Never above what the caller had. */

@@ -8,6 +8,7 @@
 #include "run/hints.h"
 #include "run/internal.h"
 #include "run/monitor/detach.h"
+#include "run/pause/pause.h"
 #include "run/sandbox/channel.h"
 
 static struct {
@@ -95,6 +96,7 @@ static int await_init(struct launch *launch)
 	int status = 0;
 
 	self.done = true;
+	pause_cancel_and_wait();
 	loop_unwatch(launch->channel);
 	loop_unwatch(self.signals);
 	/* Init exits when its channel closes, and nothing inside outlives it. */
