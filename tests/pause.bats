@@ -27,7 +27,7 @@ has_state() { [[ $(state_of "$1") == "$2" ]]; }
 }
 
 @test "a process that cannot be held is named, and the run goes on" {
-	[[ $EUID != 0 ]] || skip 'root may trace any process'
+	[[ $EUID != 0 ]] || skip 'permissions refuse root nothing'
 	spawn sbx -q --name flat --isolation landlock restless plain undumpable
 	moves plain undumpable
 	run -125 sbx pause
