@@ -161,3 +161,33 @@ notes() { [[ -e $NOTES && $(wc -l <"$NOTES") == "$1" ]]; }
 	eventually seen 'no longer runs'
 	notes 1
 }
+
+@test "watch --all follows 1,000 live runs" {
+	(($(ulimit -Hn) >= 4096)) || skip 'the limit on open files is too low'
+	sbx -q --name model -- true
+	# One process stands for all their monitors: it holds each receipt's lock, and calls nobody back.
+	cat >monitors.py <<-'EOF'
+		import fcntl, json, os, resource, signal, sys
+		resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+		signal.signal(signal.SIGRTMAX - 3, signal.SIG_IGN)
+		signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+		start = json.loads(open(sys.argv[1]).readline())
+		files = [open(f"{os.path.dirname(sys.argv[1])}/{n:016x}.jsonl", "a") for n in range(1000)]
+		for n, file in enumerate(files):
+		    fcntl.lockf(file, fcntl.LOCK_EX)
+		    print(json.dumps(start | {"name": f"run{n}"}), file=file, flush=True)
+		open("up", "w")
+		signal.sigwait([signal.SIGUSR1])
+		for file in files:
+		    print('{"event": "net", "verdict": "refused", "host": "a.test"}', file=file, flush=True)
+	EOF
+	spawn python3 monitors.py "$(receipts_dir)"/*.jsonl
+	local monitors=${SPAWNED[-1]}
+	eventually test -e up
+	ulimit -Sn 1024
+	watch_all --json
+	seen '"runs":1000'
+	kill -USR1 "$monitors"
+	all_seen() { [[ $(jq -r 'select(.host).name' "$SEEN" | sort -u | wc -l) == 1000 && -z $(ls ~/.local/state/sbx/calls) ]]; }
+	eventually all_seen
+}

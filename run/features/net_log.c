@@ -14,6 +14,7 @@
 
 /* More than the gateway keeps open. */
 #define QUESTIONS_RECENT 256
+#define WAIT_MS_MAX (366ULL * 24 * 3600 * 1000)
 
 static struct {
 	const struct run *run;
@@ -108,6 +109,8 @@ static void stop_watching(UNUSED struct caller *caller, UNUSED void *data)
 
 static void on_watch(struct caller *caller, const json_t *request, UNUSED struct control_fds *fds)
 {
+	uint64_t wait_ms = receipt_number(request, "watch");
+
 	if (self.run->policy->net.mode != NET_ALLOWLIST) {
 		caller_reply(caller, "it has no gateway, since its net.mode is not allowlist");
 	} else if (self.watcher) {
@@ -117,7 +120,7 @@ static void on_watch(struct caller *caller, const json_t *request, UNUSED struct
 	} else {
 		self.watcher = caller;
 		caller_on_gone(caller, stop_watching, NULL);
-		network_hold((int64_t)receipt_number(request, "watch"));
+		network_hold((int64_t)(wait_ms < WAIT_MS_MAX ? wait_ms : WAIT_MS_MAX));
 		caller_reply(caller, NULL);
 	}
 }

@@ -42,6 +42,14 @@ static bool ring(int monitor, int token)
 	return syscall(SYS_pidfd_send_signal, monitor, CONTROL_SIGNAL, &info, 0) == 0;
 }
 
+static bool peer_is(int socket, pid_t pid)
+{
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+
+	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == pid;
+}
+
 bool control_call_begin(struct control_call *call, const char *id, int monitor, pid_t pid)
 {
 	auto_close int dir = own_dir_make(DIR_STATE, CALLS);
@@ -65,12 +73,8 @@ bool control_call_begin(struct control_call *call, const char *id, int monitor, 
 int control_call_accept(const struct control_call *call, int flags)
 {
 	auto_close int socket = accept4(call->listener, NULL, NULL, SOCK_CLOEXEC | flags);
-	struct ucred peer = { 0 };
-	socklen_t size = sizeof(peer);
 
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.pid != call->pid)
-		return -1;
-	return take_fd(&socket);
+	return peer_is(socket, call->pid) ? take_fd(&socket) : -1;
 }
 
 void control_call_end(struct control_call *call)
@@ -107,13 +111,15 @@ int control_call(const char *id, int monitor, pid_t pid)
 	return socket;
 }
 
-int control_call_back(const char *id, int token)
+/* Only the sender is served, so putting another socket in its place gains nothing. */
+int control_call_back(const char *id, int token, pid_t sender)
 {
 	auto_close int dir = open_calls();
 	auto_close int caller = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un address = address_in(dir, id, token);
 
-	if (connect(caller, (struct sockaddr *)&address, sizeof(address)) < 0)
+	if (connect(caller, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    !peer_is(caller, sender))
 		return -1;
 	return take_fd(&caller);
 }

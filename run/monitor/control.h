@@ -35,7 +35,7 @@ int control_call_accept(const struct control_call *call, int flags);
 void control_call_end(struct control_call *call);
 
 /* In the monitor: connect to whoever sent the signal with this value. Never blocks. */
-int control_call_back(const char *id, int token);
+int control_call_back(const char *id, int token, pid_t sender);
 
 bool control_send(int socket, const json_t *message);
 /* The descriptors stay the sender's too. `fds` may be NULL. */

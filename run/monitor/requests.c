@@ -139,7 +139,7 @@ void requests_serve(int socket)
 
 static void on_call(const struct signalfd_siginfo *info)
 {
-	int socket = control_call_back(self.run->id, info->ssi_int);
+	int socket = control_call_back(self.run->id, info->ssi_int, (pid_t)info->ssi_pid);
 
 	if (socket >= 0)
 		requests_serve(socket);

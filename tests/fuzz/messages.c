@@ -100,7 +100,7 @@ static int call(void)
 {
 	int fd = listener();
 
-	seen.on_call(&(struct signalfd_siginfo){ 0 });
+	seen.on_call(&(struct signalfd_siginfo){ .ssi_pid = (uint32_t)getpid() });
 	return accept4(fd, NULL, NULL, SOCK_NONBLOCK);
 }
 
