@@ -14,6 +14,7 @@
 #include "policy/profile/keys.h"
 #include "policy/profile/profiles.h"
 #include "policy/profile/program.h"
+#include "policy/profile/saved.h"
 #include "policy/profile/trust.h"
 
 const char *policy_owner(const struct policy *policy)
@@ -63,6 +64,10 @@ static bool load_user(struct policy *policy, const struct request *request, stru
 		return false;
 	reading->layer = LAYER_USER;
 	if (profile_open(config, NULL, &profile, error))
+		profile_read(reading, &profile, error);
+
+	auto_free char *saved = !error->text && saved_any() ? saved_path(policy) : NULL;
+	if (saved && profile_open(saved, NULL, &profile, error))
 		profile_read(reading, &profile, error);
 	reading->workspace = policy->workspace;
 	return !error->text && apply_lines(policy, &reading->lines, error);

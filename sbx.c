@@ -6,23 +6,36 @@
 #include "base/fd.h"
 #include "cmd/cmd.h"
 #include "cmd/complete.h"
+#include "cmd/grant.h"
 #include "cmd/runs.h"
 #include "run/job_control/main.h"
 #include "run/run.h"
 #include "work/scanner.h"
 
 const struct command *const commands[] = {
-	&run_command,      &explain_command,
-	&why_command,      &profiles_command,
-	&doctor_command,   &trust_command,
-	&undo_command,     &review_command,
-	&worktree_command, &hook_command,
-	&restore_command,  &log_command,
-	&list_command,     &stop_command,
-	&pause_command,    &resume_command,
-	&grant_command,    &watch_command,
-	&learn_command,    &check_command,
-	&clean_command,    NULL,
+	&run_command,
+	&explain_command,
+	&why_command,
+	&profiles_command,
+	&doctor_command,
+	&trust_command,
+	&undo_command,
+	&review_command,
+	&worktree_command,
+	&hook_command,
+	&restore_command,
+	&log_command,
+	&list_command,
+	&stop_command,
+	&pause_command,
+	&resume_command,
+	&grant_command,
+	&ask_command,
+	&watch_command,
+	&learn_command,
+	&check_command,
+	&clean_command,
+	NULL,
 };
 
 static const char *const reserved[] = { "exec" };

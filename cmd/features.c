@@ -1,6 +1,7 @@
 /* The features of a run, in order. The list is here because run/ cannot include work/. */
 #include "cmd/features.h"
 
+#include "run/ask/questions.h"
 #include "run/features.h"
 #include "run/features/network.h"
 #include "run/features/programs.h"
@@ -58,6 +59,8 @@ static const struct {
 	{ .feature = &agent_tell_feature, .unless = INHERITS_FILES },
 	{ .feature = &agent_log_feature, .unless = INHERITS_FILES },
 	{ .feature = &export_feature },
+	/* After that, which makes the folder for its pipe. */
+	{ .feature = &ask_feature, .unless = INHERITS_POLICY },
 	/* Last, so that a run which another feature refuses takes none. */
 	{ .feature = &first_snapshot_feature },
 };

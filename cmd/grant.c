@@ -3,8 +3,12 @@
 
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/path.h"
 #include "base/text/units.h"
 #include "cmd/runs.h"
+#include "policy/die.h"
+#include "policy/fs/implied.h"
+#include "policy/profile/saved.h"
 
 bool grant_has_flag(const struct invocation *invocation)
 {
@@ -50,6 +54,33 @@ struct grant_request grant_request_parse(const struct invocation *invocation, co
 	return request;
 }
 
+/* Take back what "always" has saved. A path may be given as it was asked for, or as it was saved.
+ */
+static int forget(const struct invocation *invocation, const struct grant_request *request)
+{
+	struct saved_line line = { grant_names[request->kind].section,
+		                   grant_names[request->kind].flag, request->value };
+	struct policy policy = { 0 };
+	struct error error = { 0 };
+
+	if (!find_workspace(&policy, invocation->request.workspace, &error))
+		error_die(&error);
+
+	auto_free char *file = saved_path(&policy);
+	auto_free char *real = *line.value == '/' ? path_real(line.value) : NULL;
+	bool removed = saved_remove(file, &line, &error);
+	if (!removed && real) {
+		line.value = real;
+		removed = saved_remove(file, &line, &error);
+	}
+	die_on_error(&error);
+	if (!removed)
+		die("%s has no such line; 'sbx explain' shows where each rule is from", file);
+	if (!quiet)
+		print_line("Removed from %s. A run that is going keeps it.", file);
+	return 0;
+}
+
 static int grant_main(struct invocation *invocation)
 {
 	size_t count = invocation->operand_count;
@@ -58,7 +89,17 @@ static int grant_main(struct invocation *invocation)
 		grant_request_parse(invocation, has_host ? invocation->operands[--count] : NULL);
 	auto_receipt_reader struct receipt_reader run = { 0 };
 
-	if (request.kind == GRANT_HOST && !request.ms)
+	request.always = option_value(invocation, "always");
+	if (option_value(invocation, "forget") && (count || request.ms || request.always))
+		die("--forget is about a workspace's saved lines; leave out RUN, --for and "
+		    "--always");
+	if (option_value(invocation, "forget"))
+		return forget(invocation, &request);
+	if (invocation->request.workspace)
+		die("--workspace goes only with --forget; name the run instead");
+	if (request.always && request.ms)
+		die("--always has no end; leave out --for");
+	if (request.kind == GRANT_HOST && !request.ms && !request.always)
 		die("a grant must expire; say how long it lasts, as in '--for 10m'");
 
 	auto_close int socket = call_live_run(count ? invocation->operands[0] : NULL, &run);
@@ -85,16 +126,18 @@ static const struct option_row options[] = {
 	{ "publish", "[HOSTPORT:]PORT", "let the host reach a port inside" },
 	{ "forward", "PORT", "let it reach a port of the host's loopback" },
 	{ "for", "DURATION", "how long it lasts; a host's rule needs one" },
+	{ "always", NULL, "also save it in your settings for the run's workspace" },
+	{ "forget", NULL, "remove what was so saved for this workspace" },
 	{ 0 },
 };
 
 const struct command grant_command = {
 	"grant",
 	grant_main,
-	0,
+	TAKES_WORKSPACE,
 	0,
 	2,
-	"[RUN] RULE|OPTION [--for DURATION]",
+	"[RUN] RULE|OPTION [--for DURATION | --always | --forget]",
 	"give a live run one more host, path or port",
 	options,
 };

@@ -11,3 +11,5 @@
 struct grant_request grant_request_parse(const struct invocation *invocation, const char *host);
 /* Whether one of those four is given, so that no operand is a host's rule. */
 bool grant_has_flag(const struct invocation *invocation);
+
+extern const struct command ask_command;

@@ -3,6 +3,7 @@
 #include "base/err.h"
 #include "base/text/units.h"
 #include "cmd/runs.h"
+#include "run/ask/questions.h"
 
 #define COMMAND_SHOWN_MAX 60
 
@@ -38,6 +39,8 @@ static json_t *describe(struct receipt_reader *run, bool live)
 
 	for (size_t i = 0; i < ARRAY_LEN(copied); i++)
 		json_object_set(entry, copied[i], json_object_get(run->start, copied[i]));
+	json_object_set_new(entry, "questions",
+	                    json_integer(live ? (json_int_t)questions_waiting(run->id) : 0));
 	json_object_set_new(entry, "live", json_boolean(live));
 	json_object_set(entry, "pid", live ? json_object_get(run->start, "pid") : json_null());
 	json_object_set_new(entry, "status", live ? json_null() : find_status(run));
@@ -50,7 +53,7 @@ static char *state_of(const json_t *entry)
 	if (json_is_true(json_object_get(entry, "paused")))
 		return xstrdup("paused");
 	if (json_is_true(json_object_get(entry, "live")))
-		return xstrdup("running");
+		return xstrdup(receipt_number(entry, "questions") ? "asking" : "running");
 	if (json_is_null(json_object_get(entry, "status")))
 		return xstrdup("lost");
 	return xasprintf("exit %d", (int)receipt_number(entry, "status"));

@@ -173,7 +173,7 @@ static void print_own_log(struct receipt_reader *run, bool follow)
 
 	advice_begin(&here, NULL);
 	print_line("This run, %s, was refused the following, each listed once. Only the user can "
-	           "add a flag, by starting sbx again outside.",
+	           "allow more; to ask now, run 'sbx ask HOST --reason TEXT'.",
 	           id);
 	print_each(run, print_refusal, follow);
 	if (ftello(run->file) == start)

@@ -53,6 +53,12 @@ char *record_subject(const json_t *record)
 	if (is_event(record, "grant"))
 		return xasprintf("%s: %s", receipt_text(record, "action"),
 		                 receipt_text(record, "rule"));
+	if (is_event(record, "ask"))
+		return xstrdup(
+			receipt_text(record, json_object_get(record, "text") ? "text" : "asked"));
+	if (is_event(record, "answer"))
+		return xasprintf("%s: %s", receipt_text(record, "answer"),
+		                 receipt_text(record, "asked"));
 	if (is_event(record, "held"))
 		return xstrdup(receipt_text(record, "rule"));
 	if (is_event(record, "snapshot") && receipt_number(record, "number"))
@@ -121,6 +127,8 @@ char *record_detail(const json_t *record)
 		         (unsigned long long)receipt_number(record, "files"),
 		         size_text(receipt_number(record, "bytes")).text,
 		         size_text(receipt_number(record, "added")).text);
+	if (is_event(record, "ask") && *receipt_text(record, "reason"))
+		add_part(&text, "the command says: %s", receipt_text(record, "reason"));
 	if (receipt_number(record, "unread"))
 		add_part(&text, "%llu could not be read",
 		         (unsigned long long)receipt_number(record, "unread"));

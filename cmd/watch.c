@@ -203,9 +203,6 @@ static void on_ask(struct connection *to, json_t *message)
 	bool grantable = !*receipt_text(message, "problem");
 	auto_free char *id = id_text(message);
 
-	/* As the receipt has it. */
-	json_object_set(message, "asked", json_object_get(message, "flag"));
-	json_object_del(message, "flag");
 	json_object_set(to->run->asked, id, json_object_get(message, "asked"));
 	show(to->run, message);
 	notify_of(NOTICE_QUESTION, to->run, message);

@@ -45,6 +45,14 @@ void why_line(const char *label, const char *format, ...)
 		                    json_text(buf_str(&text)));
 }
 
+void why_ask(enum grant_kind kind, const char *value)
+{
+	auto_free char *words =
+		grant_request_words(&(struct grant_request){ .kind = kind, .value = value });
+
+	why_line("ask", "sbx ask %s --reason TEXT", words);
+}
+
 void why_end(void)
 {
 	if (object)

@@ -21,6 +21,8 @@ static void print_fix(const struct net_explanation *explanation, bool inside)
 		return;
 	if (!explanation->needs_gateway)
 		why_line("or in [net]", "%s = %s", decision->fix_key, decision->fix);
+	if (inside && !explanation->needs_gateway && !streq(decision->fix_key, "private"))
+		why_ask(grant_kind_named(decision->fix_key), decision->fix);
 	why_line("opens", "%s", fix_opens(decision->fix_key, decision->fix));
 }
 

@@ -104,6 +104,8 @@ static bool turn_down(struct conn *conn, const struct http_head *head, unsigned 
 	event.status = status;
 	report(&event);
 	escape_text(&text, line, strlen(line));
+	if (flag && streq(decision.fix_key, "allow"))
+		buf_puts(&text, "\nsbx: from inside, 'sbx ask RULE' asks the user for that rule");
 	buf_printf(&response,
 	           "HTTP/1.1 %u %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
 	           "Content-Length: %zu\r\nConnection: close\r\n\r\n",

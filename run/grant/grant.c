@@ -1,7 +1,9 @@
 /* The table of the kinds of grant, and what they share. Runs in the monitor. */
 #include "run/grant/grant.h"
 
+#include "base/escape.h"
 #include "base/text/redact.h"
+#include "policy/profile/saved.h"
 #include "run/features.h"
 #include "run/monitor/requests.h"
 
@@ -41,11 +43,40 @@ static json_t *record_of(const char *action, enum grant_kind kind, const char *t
 	                 json_text(rule));
 }
 
+/* Save the grant for later runs, and add to its remark how to take that back. */
+static bool save(const struct policy *policy, enum grant_kind kind, struct grant_effect *effect,
+                 struct error *error)
+{
+	const struct saved_line line = { grant_names[kind].section, grant_names[kind].flag,
+		                         effect->target };
+	auto_free char *file = saved_path(policy);
+	struct error cause = { 0 };
+
+	if (!saved_add(file, &line, &cause)) {
+		auto_free char *text = cause.text;
+
+		return origin_fail(error, NULL, "it is granted to this run, but not saved: %s",
+		                   text);
+	}
+
+	auto_free char *before = effect->remark;
+	auto_free char *where = shell_quote(policy->copy_of ? policy->copy_of : policy->workspace);
+	auto_free char *words = grant_request_words(
+		&(struct grant_request){ .kind = kind, .value = effect->target });
+	effect->remark = xasprintf("%s%sSaved for later runs in %s. To take that back: sbx grant "
+	                           "--forget %s --workspace %s",
+	                           before ? before : "", before ? " " : "", file, words, where);
+	return true;
+}
+
 bool grant_apply(struct run *run, const struct grant_request *request, struct grant_effect *effect,
                  struct error *error)
 {
-	if (!grant_describe(run, request, effect, error) ||
-	    !handlers[request->kind]->apply(run, request, effect, error))
+	if (!grant_describe(run, request, effect, error))
+		return false;
+	if (request->expected && !streq(request->expected, effect->target))
+		return origin_fail(error, NULL, "it now leads elsewhere than was shown");
+	if (!handlers[request->kind]->apply(run, request, effect, error))
 		return false;
 
 	json_t *fields = record_of("granted", request->kind, effect->target);
@@ -56,7 +87,7 @@ bool grant_apply(struct run *run, const struct grant_request *request, struct gr
 	record_event("grant", fields);
 	vec_each(fn, &subscribers)
 		(*fn)(request, effect);
-	return true;
+	return !request->always || save(run->policy, request->kind, effect, error);
 }
 
 void grant_expired(enum grant_kind kind, const char *target)

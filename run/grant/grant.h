@@ -31,7 +31,8 @@ extern const struct grant_handler host_grants, path_grants, port_grants;
 /* What would really be granted, or why nothing can be. */
 bool grant_describe(struct run *run, const struct grant_request *request,
                     struct grant_effect *effect, struct error *error);
-/* Describe it, carry it out, put it in the receipt, and tell the subscribers. */
+/* Describe it, carry it out, put it in the receipt, and tell the subscribers. If only
+ * the saving for `always` fails, the run has the grant, and the error says so. */
 bool grant_apply(struct run *run, const struct grant_request *request, struct grant_effect *effect,
                  struct error *error);
 /* For a handler: put the end of a grant in the receipt. */

@@ -40,11 +40,14 @@ bool grant_request_check(const struct grant_request *request, struct error *erro
 
 json_t *grant_request_json(const struct grant_request *request)
 {
+	json_t *always = request->always ? json_true() : NULL;
+
 	if (request->kind == GRANT_HOST)
-		return json_pack("{s:o, s:I}", "grant", json_text(request->value), "ms",
-		                 (json_int_t)request->ms);
-	return json_pack("{s:s, s:o, s:I}", "widen", grant_names[request->kind].flag, "value",
-	                 json_text(request->value), "ms", (json_int_t)request->ms);
+		return json_pack("{s:o, s:I, s:o*}", "grant", json_text(request->value), "ms",
+		                 (json_int_t)request->ms, "always", always);
+	return json_pack("{s:s, s:o, s:I, s:o*}", "widen", grant_names[request->kind].flag, "value",
+	                 json_text(request->value), "ms", (json_int_t)request->ms, "always",
+	                 always);
 }
 
 bool grant_request_read(const json_t *message, struct grant_request *request, struct error *error)
@@ -56,6 +59,7 @@ bool grant_request_read(const json_t *message, struct grant_request *request, st
 		.kind = flag ? grant_kind_named(flag) : GRANT_HOST,
 		.value = json_string_value(json_object_get(message, flag ? "value" : "grant")),
 		.ms = json_integer_value(ms),
+		.always = json_is_true(json_object_get(message, "always")),
 	};
 	if (request->kind == GRANT_KINDS)
 		return origin_fail(error, NULL, "the run's sbx does not know this kind of grant");

@@ -17,6 +17,9 @@ struct grant_request {
 	enum grant_kind kind;
 	const char *value; /* as the flag would take it; a path is absolute */
 	int64_t ms;        /* how long it lasts; 0 is the rest of the run */
+	bool always;       /* also save it in the user's settings for the workspace */
+	/* If set, the grant fails unless this is its target. No message carries it. */
+	const char *expected;
 };
 
 struct grant_name {
@@ -32,7 +35,7 @@ enum grant_kind grant_kind_named(const char *flag);
 bool grant_request_check(const struct grant_request *request, struct error *error);
 /*
  * {grant: RULE, ms} for a host, and {widen: FLAG, value, ms} for the other kinds, which a monitor
- * that knows only hosts must not take for one. Callers may add fields.
+ * that knows only hosts must not take for one. Either may have `always`.
  */
 json_t *grant_request_json(const struct grant_request *request);
 /* The reverse, checked. `value` points into `message`. */

@@ -13,6 +13,7 @@
 #include "policy/fs/find/skips.h"
 #include "policy/git/needs.h"
 #include "policy/shell/definitions.h"
+#include "run/ask/wire.h"
 #include "run/features/agent/conversations.h"
 #include "run/hints.h"
 #include "state/words.h"
@@ -336,6 +337,27 @@ static void conversation(char *text, UNUSED size_t len)
 	REQUIRE(second ? streq(second, json_string_value(value)) : strchr(encoded, '\\') != NULL);
 }
 
+/* A question from inside is within its limits, has one spelling, and names no other file. */
+static void question(char *text, size_t len)
+{
+	char record[ASK_RECORD] = "", again[ASK_RECORD];
+	struct ask_question asked;
+
+	memcpy(record, text, len < sizeof(record) ? len : sizeof(record));
+
+	bool valid = ask_decode(record, &asked);
+	REQUIRE(!asked.token ||
+	        (strlen(asked.token) == ASK_TOKEN_LEN && !strchr(asked.token, '/')));
+	if (!valid)
+		return;
+	REQUIRE(strlen(asked.reason) <= ASK_REASON_MAX);
+	REQUIRE(!asked.request.ms && !asked.request.always && !asked.request.expected);
+	REQUIRE(!ask_is_path(&asked.request) ||
+	        (*asked.request.value == '/' && !strstr(asked.request.value, "/../")));
+	ask_encode(&asked, again);
+	REQUIRE(memcmp(again, record, sizeof(record)) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct fuzz_case cases[] = {
@@ -353,6 +375,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{ "variable", variable },
 		{ "program", program },
 		{ "conversation", conversation },
+		{ "question", question },
 		{ 0 },
 	};
 

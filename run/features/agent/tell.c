@@ -126,9 +126,13 @@ static void describe(const struct run *run, struct buf *out)
 		escape_text(out, own_word, strlen(own_word));
 		buf_puts(out, "`.");
 	}
-	buf_puts(out,
-	         "\n- Do not retry or work around a refusal. If the task needs that access, tell "
-	         "the user the flag that sbx prints: they add it when they start you again.\n");
+	buf_puts(
+		out,
+		"\n- Do not retry or work around a refusal. If the task needs that access, run "
+		"`sbx ask HOST --reason TEXT`, or with `--read PATH`, `--write PATH`, `--publish "
+		"PORT` or `--forward PORT` in place of the host. It waits 90 seconds for the user, "
+		"and says where a granted path is. If it fails, pass on to the user what it "
+		"prints.\n");
 }
 
 static void planned(struct run *run)

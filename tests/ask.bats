@@ -1,0 +1,176 @@
+#!/usr/bin/env bats
+# sbx ask: questions from inside, the owner's answers, and the settings that "always" saves.
+# shellcheck disable=SC2016 # the sandbox's shell expands them
+
+load common
+
+setup() {
+	common_setup
+	mkdir ~/data ~/other
+	echo rows >~/data/table
+	echo MARKER >~/other/table
+}
+
+teardown() {
+	common_teardown
+	[[ ! -S $OUTSIDE/tmux ]] || tmux -S "$OUTSIDE/tmux" kill-server || true
+}
+
+waiting() { [[ $(sbx list --json | jq '[.[].questions] | add') == "$1" ]]; }
+
+# asker [OPTION...] SCRIPT: start a run called "one", and wait for its question.
+asker() {
+	sbx --name one "${@:1:$#-1}" -c "${*: -1}" >"$OUTSIDE/said" 2>&1 3>&- &
+	ASKER=$!
+	SPAWNED+=("$ASKER")
+	eventually waiting "${QUESTIONS:-1}"
+}
+
+# Wait for that run, and leave its status and output as `run` would.
+ended() {
+	status=0
+	wait "$ASKER" || status=$?
+	output=$(<"$OUTSIDE/said")
+	echo "$output"
+	[[ $status == "$1" ]]
+}
+
+in_terminal() {
+	needs tmux
+	tmux -S "$OUTSIDE/tmux" -u -f /dev/null new-session -d -x 300 -y 50 "$1; sleep 100" 3>&-
+}
+screen() { tmux -S "$OUTSIDE/tmux" capture-pane -p; }
+shows() { screen | grep -qF -- "$1"; }
+
+# The prompt ignores keys for a moment after it appears.
+done_or_press() {
+	"${@:2}" && return
+	tmux -S "$OUTSIDE/tmux" send-keys "$1"
+	sleep 0.1
+	return 1
+}
+press_until() { eventually done_or_press "$@"; }
+
+answers() { sbx log one --json | jq -r 'select(.event == "answer").answer' | xargs; }
+
+# Inside, `hurried sbx ask` finds its minute over in a moment.
+HURRIED='hurried() { LD_PRELOAD=$PWD/fast.so "$@"; };'
+build_fast_clock() {
+	needs cc
+	cc -shared -fPIC -DFAST=CLOCK_MONOTONIC -DSPEED=100 -o fast.so "$SOURCE/tests/net/fast-clock.c"
+}
+
+@test "with nobody to answer it says so, and its line for the user works" {
+	build_fast_clock
+	start_paused --name one "$HURRIED"' hurried sbx ask a.test; echo "status $?"; pause; sbx ask a.test'
+	output=$(<"$BATS_TEST_TMPDIR/gate.out")
+	says 'nobody answered within 1m30s'
+	says 'status 1'
+	never_says refused
+	eventually waiting 0
+	eval "$(advice 'sbx grant')"
+	resume
+	[[ $status == 0 && $(answers) == unanswered ]]
+	says 'granted: you may reach a.test'
+}
+
+@test "what is allowed returns at once, and what never can be fails at once with the reason" {
+	run -0 sbx --allow a.test --read ~/data -c \
+		'sbx ask a.test && sbx ask --read ~/data/table && sbx ask --write new/file'
+	never_says waiting
+	run -1 sbx --deny a.test -- sbx ask a.test
+	says 'deny = a.test'
+	run -1 sbx --set net.mode=none -- sbx ask a.test
+	says 'no gateway'
+	run -1 sbx --hide ~/data -- sbx ask --read ~/data/table
+	says 'it is hidden (--hide)'
+	run -1 sbx -- sbx ask --read ~
+	says 'the whole home'
+	run -125 sbx ask a.test
+	says "from outside, use 'sbx grant'"
+	run -125 sbx -- sbx ask a.test --wait 5s
+	says 'at least 1m'
+	run -125 sbx -- sbx ask a.test --reason "$(printf %01001d 0)"
+	says 'longer than 1000 bytes'
+}
+
+@test "the sandbox learns nothing of which files the host has" {
+	local absent name
+	absent=$(sbx -- sbx ask --read ~/.ssh/id_ed25519 2>&1) || true
+	mkdir ~/.ssh
+	echo key >~/.ssh/id_ed25519
+	run -1 sbx -- sbx ask --read ~/.ssh/id_ed25519
+	says 'it is hidden'
+	[[ $output == "$absent" ]]
+
+	build_fast_clock
+	ln -s .ssh ~/to-hidden
+	ln -s "$WORK" ~/to-shown
+	run -0 sbx --log log -c "$HURRIED"' for name in data missing to-hidden to-shown; do
+		hurried sbx ask --read ~/$name >$name.out 2>&1 & done; wait'
+	grep -q 'nobody answered' data.out
+	for name in missing to-hidden to-shown; do
+		sed "s,/$name,/data," $name.out | diff - data.out
+	done
+	never_says .ssh
+	run -1 grep -F .ssh log
+}
+
+@test "the channel takes only questions, and few of them" {
+	cat >flood.py <<-'EOF'
+		import itertools, os, select
+		os.chdir('/run/sbx')
+		tokens = (b'%016x' % n for n in itertools.count())
+		def write(token, rest):
+		    with open('ask', 'wb') as pipe:
+		        pipe.write((b'ask1\0' + token + b'\0' + rest).ljust(4096, b'\0'))
+		def send(rest):
+		    token = next(tokens)
+		    os.mkfifo(b'ask.' + token)
+		    replies = os.open(b'ask.' + token, os.O_RDONLY | os.O_NONBLOCK)
+		    write(token, rest)
+		    select.select([replies], [], [], 30)
+		    return replies, os.read(replies, 999).decode().replace('\0', ' ')
+		ask = lambda n: send(b'allow\0h%d.test' % n)
+		os.symlink(os.environ['HOME'] + '/data/table', 'ask.' + 'e' * 16)
+		open('ask.' + 'f' * 16, 'w').close()
+		for token in b'e' * 16, b'f' * 16:
+		    write(token, b'allow\0a.test')
+		for bad in b'{"grant":"a.test","ms":9999}', b'allow\0a.test\0' + b'x' * 1001, b'read\0/a/../usr':
+		    print(send(bad)[1])
+		print('the file has', os.path.getsize('ask.' + 'f' * 16), 'bytes')
+		held = [ask(n) for n in range(17)]
+		print(sum('queued' in reply for _, reply in held), held[-1][1])
+		for replies, _ in held:
+		    os.close(replies)
+		print([ask(n)[1] for n in range(12)][-1])
+	EOF
+	run -1 sbx -c 'python3 flood.py; sbx why connect a.test'
+	[[ $(grep -c 'error .*cannot read this question' <<<"$output") == 3 ]]
+	says 'the file has 0 bytes'
+	[[ $(<~/data/table) == rows ]]
+	says '16 error too many questions are open'
+	says 'error the run has asked too often'
+	says 'ask: sbx ask a.test:443 --reason TEXT'
+}
+
+@test "a full-screen program gets a bell and no line" {
+	in_terminal "sbx --name one -c 'stty raw; echo drawn; sbx ask a.test 2>/dev/null & read -r _'"
+	eventually waiting 1
+	rang() { [[ $(tmux -S "$OUTSIDE/tmux" display -p '#{window_bell_flag}') == 1 ]]; }
+	eventually rang
+	[[ $(screen | xargs) == drawn ]]
+}
+
+@test "in Landlock mode and in a nested run, a host can be asked for and a path cannot" {
+	run -1 sbx --isolation landlock -- sbx ask --read ~/data
+	says 'gets paths only when it starts'
+	run -1 sbx -- sbx -- sbx ask --read ~/data
+	says 'this run is inside another'
+	asker --isolation landlock 'sbx ask a.test'
+	sbx grant one a.test --for 1m
+	ended 0
+	asker 'sbx -- sbx ask a.test'
+	sbx grant one a.test --for 1m
+	ended 0
+}
