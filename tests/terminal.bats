@@ -41,6 +41,20 @@ play() { python3 "$SOURCE/tests/support/terminal.py"; }
 	EOF
 }
 
+@test "a bare dash that a script started exits cleanly, and the script has the terminal again" {
+	needs dash
+	echo 'read -r line; echo "read $line"' >>scripted
+	play <<-'EOF'
+		type SHELL=$(command -v dash) ./scripted
+		type echo in $((1+1)) $SBX; exit
+		see in 2
+		see script went on: 0
+		type more
+		see read more
+		never Cannot set
+	EOF
+}
+
 @test "Ctrl-Z then fg" {
 	# It reads only once continued, or it might take what is typed for the shell.
 	cat >resumed.py <<-'EOF'

@@ -1,7 +1,7 @@
 /*
  * Process groups and the terminal. The command gets a group of its own where that changes nothing:
  * with no terminal, or when sbx is a whole job. In a pipeline or a script on a terminal it stays in
- * the caller's group, since only one group can have the terminal.
+ * the caller's group, since only one group can have the terminal. The bare shell is the exception.
  */
 #pragma once
 

@@ -95,17 +95,31 @@ static void join_group(const struct launch *launch)
 		waitpid(founder, NULL, 0);
 }
 
+/*
+ * An interactive shell takes the terminal for itself, and at exit hands it back to the group that
+ * it started in. The caller's has no id in a PID namespace, which makes dash fail with status 2.
+ */
+static bool gets_own_group(const struct launch *launch)
+{
+	const struct terminal *terminal = &launch->job->terminal;
+
+	return !terminal->shared_group ||
+	       (launch->run->policy->shell.program && terminal->foreground &&
+	        isatty(STDIN_FILENO) && isatty(STDERR_FILENO));
+}
+
 static void start_command(struct init *init, char **argv)
 {
 	struct launch *launch = init->launch;
 	const struct terminal *terminal = &launch->job->terminal;
 	static volatile int exec_error;
+	const bool apart = gets_own_group(launch);
 
 	init->command = launch->run->inside ? fork() : vfork();
 	if (init->command == 0) {
-		if (!terminal->shared_group)
+		if (apart)
 			join_group(launch);
-		if (!terminal->shared_group && terminal->foreground)
+		if (apart && terminal->foreground)
 			tcsetpgrp(terminal->fd, getpgrp());
 		each_feature(launch->run, command);
 		setrlimit(RLIMIT_NOFILE, &launch->descriptors);
