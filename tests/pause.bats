@@ -54,7 +54,10 @@ has_state() { [[ $(state_of "$1") == "$2" ]]; }
 	says 'resume   after '
 
 	# More often than a receipt takes repeats before it folds them.
-	for _ in {1..21}; do sbx -q pause && sbx -q resume; done
+	for _ in {1..21}; do
+		sbx pause
+		sbx resume
+	done
 	sbx pause
 	[[ $(sbx list --json | jq '.[0].paused') == true ]]
 	sbx stop
@@ -133,6 +136,32 @@ has_state() { [[ $(state_of "$1") == "$2" ]]; }
 	done
 }
 
+@test "Ctrl-C ends a paused program that reads keys, and is a key again after resuming" {
+	cat >keys.py <<-'EOF'
+		import os, termios, time, tty
+		tty.setraw(0)
+		open("first", "w")
+		while not os.path.exists("resumed") or termios.tcgetattr(0)[3] & termios.ISIG:
+		    time.sleep(0.02)
+		print("listening", flush=True)
+		print("key", os.read(0, 1)[0], flush=True)
+		open("second", "w")
+		time.sleep(60)
+	EOF
+	python3 "$SOURCE/tests/support/terminal.py" <<-'EOF'
+		type await() { until "$@"; do sleep .02; done; }; signals() { stty -a </dev/tty | grep -q ' isig\|^isig'; }
+		type (await test -e first; sbx pause; await signals; sbx resume; touch resumed; await test -e second; sbx pause; await signals; echo held $((1+1))) &
+		type sbx python3 keys.py
+		see listening
+		key C
+		see key 3
+		see held 2
+		key C
+		see KeyboardInterrupt
+		ready
+	EOF
+}
+
 @test "paused time does not count against the timeout" {
 	idle_run agent --timeout 1s
 	sbx pause
@@ -150,9 +179,19 @@ has_state() { [[ $(state_of "$1") == "$2" ]]; }
 	sbx pause agent
 	for isolation in full landlock; do
 		run -125 sbx -q --isolation "$isolation" sbx resume agent
+		says "no run has the id or name 'agent'"
 	done
 	[[ $(sbx list --json | jq '.[0].paused') == true ]]
 	sbx resume agent
 	resume
 	((status == 0))
+}
+
+@test "the guard goes on during a pause" {
+	new_repo
+	idle_run agent
+	sbx pause
+	echo 'echo planted' >.envrc
+	eventually test ! -e .envrc
+	[[ $(sbx list --json | jq '.[0].paused') == true ]]
 }

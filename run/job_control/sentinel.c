@@ -9,6 +9,35 @@
 
 static pid_t sentinel;
 
+static struct {
+	bool changed;
+	struct termios before, during;
+} modes;
+
+/* A full-screen program reads Ctrl-C as a key, and while paused reads nothing. */
+static void enable_interrupt(int terminal, pid_t group)
+{
+	if (tcgetpgrp(terminal) != group || tcgetattr(terminal, &modes.before) < 0 ||
+	    modes.before.c_lflag & ISIG)
+		return;
+	modes.during = modes.before;
+	modes.during.c_lflag |= ISIG;
+	modes.during.c_cc[VSUSP] = _POSIX_VDISABLE;
+	modes.changed = tcsetattr(terminal, TCSANOW, &modes.during) == 0;
+}
+
+/* The program may be running already, and modes that it has set since then stay. */
+static void restore_modes(int terminal)
+{
+	struct termios now;
+
+	if (modes.changed && tcgetattr(terminal, &now) == 0 &&
+	    now.c_lflag == modes.during.c_lflag && now.c_iflag == modes.during.c_iflag &&
+	    now.c_oflag == modes.during.c_oflag)
+		tcsetattr(terminal, TCSANOW, &modes.before);
+	modes.changed = false;
+}
+
 void sentinel_report(const struct job_control *job, int signal)
 {
 	if (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM)
@@ -30,6 +59,7 @@ static NORETURN void keep_watch(const struct job_control *job, pid_t group)
 
 void sentinel_post(const struct job_control *job, pid_t group)
 {
+	restore_modes(job->terminal.fd);
 	if (sentinel > 0) {
 		kill(sentinel, SIGKILL);
 		child_wait(sentinel);
@@ -37,4 +67,9 @@ void sentinel_post(const struct job_control *job, pid_t group)
 	sentinel = 0;
 	if (group && (sentinel = fork()) == 0)
 		keep_watch(job, group);
+	if (sentinel > 0) {
+		/* Here too, so that it is in place before Ctrl-C begins to work. */
+		setpgid(sentinel, group);
+		enable_interrupt(job->terminal.fd, group);
+	}
 }
