@@ -43,6 +43,7 @@ play() { python3 "$SOURCE/tests/support/terminal.py"; }
 
 @test "a bare dash that a script started exits cleanly, and the script has the terminal again" {
 	needs dash
+	# shellcheck disable=SC2016
 	echo 'read -r line; echo "read $line"' >>scripted
 	play <<-'EOF'
 		type SHELL=$(command -v dash) ./scripted
