@@ -13,32 +13,13 @@
 #include "work/scanner.h"
 
 const struct command *const commands[] = {
-	&run_command,
-	&explain_command,
-	&why_command,
-	&profiles_command,
-	&doctor_command,
-	&trust_command,
-	&undo_command,
-	&review_command,
-	&worktree_command,
-	&hook_command,
-	&restore_command,
-	&log_command,
-	&list_command,
-	&stop_command,
-	&pause_command,
-	&resume_command,
-	&grant_command,
-	&ask_command,
-	&watch_command,
-	&learn_command,
-	&check_command,
-	&clean_command,
-	NULL,
+	&run_command,      &explain_command, &why_command,     &profiles_command,
+	&doctor_command,   &trust_command,   &undo_command,    &review_command,
+	&worktree_command, &hook_command,    &restore_command, &log_command,
+	&list_command,     &exec_command,    &stop_command,    &pause_command,
+	&resume_command,   &grant_command,   &ask_command,     &watch_command,
+	&learn_command,    &check_command,   &clean_command,   NULL,
 };
-
-static const char *const reserved[] = { "exec" };
 
 /* A closed standard stream must not be taken by a file of sbx's. The command finds it closed. */
 static void hold_standard_streams(void)
@@ -71,10 +52,6 @@ static const struct command *find_command(const char *word)
 	for (const struct command *const *command = commands; *command; command++)
 		if (streq((*command)->name, word))
 			return *command;
-	for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
-		if (streq(reserved[i], word))
-			die("'%s' is reserved; to run a program of that name, say 'sbx -- %s'",
-			    word, word);
 	return NULL;
 }
 

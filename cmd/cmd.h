@@ -66,6 +66,8 @@ void imply_profile(struct invocation *invocation);
 NORETURN void die_usage(const struct invocation *invocation);
 void print_help(const struct command *command);
 
+/* The words that run a -c. Those after the string become $0, $1 and so on, as with sh -c. */
+char **shell_command(const char *script, char **arguments);
 /* The run that these options would start, with every rule in its policy, but not started. */
 struct run *plan_invocation(const struct invocation *invocation);
 /* Run its command to the end. `extra` features, ending with NULL, follow the usual ones. */

@@ -30,6 +30,7 @@ static const struct {
 	{ .feature = &snapshots_feature },
 	/* Before the guard, which still looks at the copy in its own `finish`. */
 	{ .feature = &setup_copy_feature },
+	{ .feature = &exec_feature },
 	{ .feature = &limits_feature },
 	{ .feature = &pause_feature },
 	/* Before the network, so that it still hears the events of the network's `finish`. */

@@ -47,6 +47,15 @@ char *record_subject(const json_t *record)
 	if (is_event(record, "resume"))
 		return xasprintf("after %s",
 		                 duration_text(receipt_number(record, "paused_ms")).text);
+	if (is_event(record, "exec") && receipt_number(record, "number")) {
+		auto_free char *command = command_text(record);
+		bool ended = streq(receipt_text(record, "action"), "end");
+
+		return xasprintf("%llu: %s", (unsigned long long)receipt_number(record, "number"),
+		                 ended      ? "ended"
+		                 : *command ? command
+		                            : "a shell");
+	}
 	if (is_event(record, "limit"))
 		return xasprintf("%s = %s", receipt_text(record, "limit"),
 		                 receipt_text(record, "value"));

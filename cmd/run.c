@@ -13,8 +13,7 @@
 #include "run/monitor/output_file.h"
 #include "work/setup_copy.h"
 
-/* Words after the string become $0, $1 and so on, as with sh -c. */
-static char **shell_command(const char *script, char **arguments)
+char **shell_command(const char *script, char **arguments)
 {
 	VEC(char *) argv = { 0 };
 

@@ -104,11 +104,28 @@ void open_run(const struct invocation *invocation, const char *word, struct rece
 		    here.workspace);
 }
 
+/* A whole id or a live run's name means that run, so the other receipts need not be read. */
+static bool open_announced(const char *word, struct receipt_reader *run)
+{
+	auto_ids strings ids = word ? receipts_announced_ids() : (strings){ 0 };
+
+	if (word && strings_contain(&ids, word) && receipt_reader_open(run, word))
+		return true;
+	vec_each(id, &ids) {
+		receipt_reader_close(run);
+		if (receipt_reader_open(run, *id) && streq(run_label(run), word) &&
+		    receipts_is_live(*id))
+			return true;
+	}
+	receipt_reader_close(run);
+	return false;
+}
+
 int open_live_run(const char *word, struct receipt_reader *run, pid_t *pid)
 {
 	struct run_query query = { .word = word, .filter = is_live, .having = "are going" };
 
-	if (!open_meant(&query, run)) {
+	if (!open_announced(word, run) && !open_meant(&query, run)) {
 		if (!word)
 			die("no run is going");
 		/* Only to tell a run that has ended from one that never was. */

@@ -44,6 +44,6 @@ void print_record(const json_t *record);
 void print_record_of(const char *run, const json_t *record);
 void print_start(const struct receipt_reader *run);
 
-extern const struct command pause_command, resume_command;
+extern const struct command exec_command, pause_command, resume_command;
 extern const struct command log_command, list_command, stop_command, clean_command, grant_command,
 	watch_command, learn_command, check_command, undo_command;

@@ -11,6 +11,8 @@
 extern const struct run_feature receipts_feature;
 /* Lets the run's owner reach it; see run/monitor/requests.h. */
 extern const struct run_feature requests_feature;
+/* Starts the commands of `sbx exec`. */
+extern const struct run_feature exec_feature;
 /* Enforces the [limits] section. */
 extern const struct run_feature limits_feature;
 /* Records the network's events in the receipt. */
@@ -53,6 +55,11 @@ json_t *net_event_record(const struct net_event *event);
 void record_event(const char *event, json_t *fields);
 /* Add a grant that the live run has just been given to those rules. */
 void export_live_grant(const char *rule, int64_t duration_ms);
+
+/* A command's words for a receipt, without this process's secrets or those of `run`, if given. */
+json_t *receipt_command(const struct run *run, char **argv);
+/* Whether init has been handed a command of `sbx exec` that has not started yet. */
+bool exec_is_starting(void);
 
 /* Name a limit that was reached, once: to the user, with `outcome`, and in the receipt. */
 void limit_reached(const struct run *run, enum limit_kind kind, const char *outcome);

@@ -32,6 +32,8 @@ void init_found_group(struct launch *launch);
 NORETURN void init_serve(struct launch *launch);
 /* The monitor: run the event loop until init has gone. */
 void monitor_serve(struct launch *launch);
+/* The monitor: send init a MESSAGE_EXEC. It fails with EAGAIN while init is behind. */
+bool monitor_send_exec(const int *fds, size_t count);
 /* The monitor: kill everything inside, and wait for that, unless it has ended. */
 void monitor_end_sandbox(void);
 /* The monitor, from die(): end the sandbox, and take the `finish` steps that are left. */

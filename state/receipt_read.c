@@ -34,6 +34,42 @@ static int open_receipt(const char *id, int flags)
 	return dir < 0 ? -1 : open_beneath(dir, name, flags | O_NONBLOCK, 0600);
 }
 
+/*
+ * Until it exits, a monitor also locks the byte of the folder that has its id as the offset. That
+ * lets the kernel list the live runs, where asking each of 2,000 receipts takes milliseconds.
+ */
+static void announce(const char *id)
+{
+	struct flock byte = { .l_type = F_RDLCK, .l_start = strtoll(id, NULL, 16), .l_len = 1 };
+	int dir = openat(receipts_dir(false), ".", O_RDONLY | O_CLOEXEC);
+
+	if (dir >= 0 && fcntl(dir, F_OFD_SETLK, &byte) < 0)
+		close(dir);
+}
+
+/* The kernel names any one lock in a range, so search on both sides of it. */
+static void find_announced(int dir, off_t from, off_t to, strings *ids)
+{
+	while (from < to) {
+		struct flock held = { .l_type = F_WRLCK, .l_start = from, .l_len = to - from };
+
+		if (fcntl(dir, F_OFD_GETLK, &held) < 0 || held.l_type == F_UNLCK || held.l_len != 1)
+			return;
+		find_announced(dir, held.l_start + 1, to, ids);
+		vec_push(ids, xasprintf("%016llx", (unsigned long long)held.l_start));
+		to = held.l_start;
+	}
+}
+
+strings receipts_announced_ids(void)
+{
+	auto_close int dir = openat(receipts_dir(false), ".", O_RDONLY | O_CLOEXEC);
+	strings ids = { 0 };
+
+	find_announced(dir, 0, INT64_MAX, &ids);
+	return ids;
+}
+
 /* A POSIX lock, since no child inherits it and the kernel tells who holds it. */
 int receipts_create(const char *id)
 {
@@ -41,6 +77,8 @@ int receipts_create(const char *id)
 
 	if (fd >= 0 && !lock_posix(fd, NULL, LOCK_EX | LOCK_NB))
 		close_fd(&fd);
+	if (fd >= 0)
+		announce(id);
 	return fd;
 }
 

@@ -24,6 +24,11 @@ bool receipts_claim_name(const char *name);
 bool receipts_is_file_name(const char *name);
 /* Newest first. The caller frees the list and its strings with receipts_ids_free(). */
 strings receipts_ids(void);
+/*
+ * The same for the live runs, found without reading the folder. It lacks those of an older sbx and
+ * those on a file system that cannot lock a folder, and may have one that has just ended.
+ */
+strings receipts_announced_ids(void);
 void receipts_ids_free(strings *ids);
 #define auto_ids __attribute__((cleanup(receipts_ids_free)))
 

@@ -23,8 +23,6 @@ load common
 	[ "$(PATH=$WORK/bin:$PATH sbx run doctor)" = mine ]
 	run -125 sbx -q doctor
 	says 'comes before its options'
-	run -125 sbx exec true
-	says "'exec' is reserved"
 }
 
 @test "-c runs a shell string with its arguments" {

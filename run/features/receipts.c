@@ -56,6 +56,8 @@ static strings known_secrets(const struct run *run)
 
 	for (char **entry = environ; *entry; entry++)
 		add_if_secret(&known, *entry);
+	if (!run)
+		return known;
 	vec_each(entry, &run->env.set)
 		add_if_secret(&known, *entry);
 	vec_each(secret, &run->net.secrets) {
@@ -82,6 +84,15 @@ static json_t *describe_command(char **argv, const strings *known)
 		auto_free char *clean = redact_argument(argv, word, known);
 		json_array_append_new(words, json_text(clean));
 	}
+	return words;
+}
+
+json_t *receipt_command(const struct run *run, char **argv)
+{
+	strings known = known_secrets(run);
+	json_t *words = describe_command(argv, &known);
+
+	free(known.at);
 	return words;
 }
 

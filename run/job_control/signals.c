@@ -51,7 +51,7 @@ void relay_signals(const struct job_control *job)
 
 	while (read(self.signals, &info, sizeof(info)) == sizeof(info)) {
 		int signal = (int)info.ssi_signo;
-		/* A broken pipe, a child, or the wake-up that stop_too() arranges. */
+		/* A broken pipe, a child, or the wake-up that stop_with_command() arranges. */
 		bool own = (pid_t)info.ssi_pid == job->pid || signal == SIGCHLD ||
 		           (signal == SIGCONT && info.ssi_code > 0 && info.ssi_code != SI_KERNEL);
 
@@ -71,8 +71,7 @@ void relay_signals(const struct job_control *job)
 	}
 }
 
-/* Stop until continued, or until init has news. False if the kernel would not stop this group. */
-static bool stop_too(int channel, int signal, bool whole_group)
+bool stop_with_command(int channel, int signal, bool whole_group)
 {
 	struct pollfd news = { channel, POLLIN };
 	sigset_t only, pending;
@@ -112,9 +111,9 @@ static void on_stopped(const struct job_control *job, int signal, int continues)
 		return;
 	}
 	/* An editor suspends its whole group, but from inside it reaches only the sandbox. */
-	if (stop_too(job->to_init, signal,
-	             signal == SIGTSTP && !self.suspended_from_outside && terminal->shared_group &&
-	                     terminal_is_ours(terminal)))
+	if (stop_with_command(job->to_init, signal,
+	                      signal == SIGTSTP && !self.suspended_from_outside &&
+	                              terminal->shared_group && terminal_is_ours(terminal)))
 		return;
 
 	/* No shell is left to continue this job, so without sbx it would not have stopped. */

@@ -11,3 +11,6 @@ void relay_signals(const struct job_control *job);
 bool relay_news(const struct job_control *job);
 /* The command has ended: put the terminal back, if that has not been done. */
 void relay_end(const struct job_control *job);
+/* Stop until continued, or until `channel` has news. False if the kernel would not stop the group.
+ */
+bool stop_with_command(int channel, int signal, bool whole_group);

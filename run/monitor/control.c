@@ -118,10 +118,15 @@ int control_call_back(const char *id, int token, pid_t sender)
 	auto_close int caller = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un address = address_in(dir, id, token);
 
-	if (connect(caller, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    !peer_is(caller, sender))
-		return -1;
-	return take_fd(&caller);
+	errno = 0;
+
+	bool connected = connect(caller, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+	                 peer_is(caller, sender);
+
+	/* A caller that is killed cannot remove it. */
+	if (connected || errno == ECONNREFUSED)
+		unlink(address.sun_path);
+	return connected ? take_fd(&caller) : -1;
 }
 
 bool control_send_fds(int socket, const json_t *message, const struct control_fds *fds)

@@ -1,4 +1,5 @@
 /* The monitor's loop: it serves the features from the start of init until init has gone. */
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -27,6 +28,16 @@ void run_signal_all(UNUSED const struct run *run, int signal)
 {
 	if (self.launch && !self.done)
 		self.launch->backend->signal_all(self.launch, signal);
+}
+
+/* A socket polls as writable only while it is mostly empty, which leaves room for signals. */
+bool monitor_send_exec(const int *fds, size_t count)
+{
+	struct message message = { .type = MESSAGE_EXEC };
+
+	errno = self.done ? EPIPE : EAGAIN;
+	return !self.done && poll(&(struct pollfd){ self.launch->channel, POLLOUT }, 1, 0) > 0 &&
+	       send_fds(self.launch->channel, &message, sizeof(message), fds, count);
 }
 
 static void on_signals(UNUSED void *data)

@@ -10,6 +10,7 @@ enum message_type {
 	/* From the monitor. */
 	MESSAGE_GO,
 	MESSAGE_SIGNAL_ALL,
+	MESSAGE_EXEC, /* with the descriptors that run/sandbox/exec.h lists */
 	/* From job control. */
 	MESSAGE_SIGNAL, /* job control received this signal */
 	MESSAGE_SIGNAL_GROUP,

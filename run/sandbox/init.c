@@ -18,6 +18,7 @@
 #include "confine/landlock.h"
 #include "run/internal.h"
 #include "run/sandbox/channel.h"
+#include "run/sandbox/exec.h"
 
 struct init {
 	struct launch *launch;
@@ -266,8 +267,14 @@ static void pass_signal(struct init *init, int signal)
 	}
 }
 
-static void handle_message(struct init *init, struct message message)
+static void handle_message(struct init *init, int channel)
 {
+	struct message message;
+	int fds[EXEC_FDS_MAX];
+	size_t count = ARRAY_LEN(fds);
+
+	if (recv_fds(channel, &message, sizeof(message), fds, &count) != sizeof(message))
+		_exit(EXIT_REFUSED);
 	if (message.type == MESSAGE_SIGNAL)
 		pass_signal(init, message.value);
 	else if (message.type == MESSAGE_SIGNAL_GROUP)
@@ -276,6 +283,10 @@ static void handle_message(struct init *init, struct message message)
 		kill(-1, message.value);
 	else if (message.type == MESSAGE_FOREGROUND)
 		tcsetpgrp(init->launch->job->terminal.fd, getpgid(init->command));
+	else if (message.type == MESSAGE_EXEC)
+		exec_start(init->launch, fds, count);
+	while (count)
+		close(fds[--count]);
 }
 
 void init_serve(struct launch *launch)
@@ -306,7 +317,7 @@ void init_serve(struct launch *launch)
 		reap(&init);
 		for (size_t i = 1; i < ARRAY_LEN(events); i++)
 			if (events[i].revents)
-				handle_message(&init, receive(events[i].fd));
+				handle_message(&init, events[i].fd);
 	}
 	_exit(EXIT_REFUSED);
 }
