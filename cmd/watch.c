@@ -118,6 +118,7 @@ static void on_record(void *data, const json_t *record)
 	struct watched *run = data;
 	bool refusal = is_refusal(record), news = refusal && !is_repeat(run, record);
 
+	notify_add_record(record);
 	if (news || !self.all || (refusal && self.json))
 		show(run, record);
 	if (news)

@@ -75,14 +75,15 @@ static const char *writable_word(void)
 
 static void add_tree(const char *real)
 {
-	if (real && *real == '/' && !strings_contain(&self.writable.trees, real))
+	if (self.words.len && real && *real == '/' && !strings_contain(&self.writable.trees, real))
 		vec_push(&self.writable.trees, xstrdup(real));
 }
 
-void notify_add_writable(const char *path)
+void notify_add_record(const json_t *record)
 {
-	if (self.words.len)
-		add_tree(path);
+	if (streq(receipt_text(record, "event"), "grant") &&
+	    streq(receipt_text(record, "kind"), "write"))
+		add_tree(receipt_text(record, "rule"));
 }
 
 /* A workspace that holds the home is writable only by a grant. */
@@ -91,7 +92,7 @@ static void add_workspace(const json_t *start)
 	const char *workspace = receipt_text(start, "workspace");
 
 	if (!path_below(workspace, home_real()))
-		notify_add_writable(workspace);
+		add_tree(workspace);
 }
 
 void notify_add_run(const json_t *start)
@@ -101,7 +102,7 @@ void notify_add_run(const json_t *start)
 
 	add_workspace(start);
 	for (size_t i = 0; i < json_array_size(writes); i++)
-		notify_add_writable(json_string_value(json_array_get(writes, i)));
+		add_tree(json_string_value(json_array_get(writes, i)));
 }
 
 /* What earlier runs left in their workspaces is still there. */
@@ -117,8 +118,11 @@ static void add_runs_on_record(void)
 		if (!receipt_reader_open(&run, *id))
 			continue;
 		add_workspace(run.start);
-		if (receipts_is_live(*id))
-			notify_add_run(run.start);
+		if (!receipts_is_live(*id))
+			continue;
+		notify_add_run(run.start);
+		for (json_t *record; (record = receipt_reader_next(&run)); json_decref(record))
+			notify_add_record(record);
 	}
 }
 

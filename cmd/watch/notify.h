@@ -14,7 +14,7 @@ enum notice_kind {
 void notify_start(const char *command);
 /* Tell of a live run, by its start record. The command is dropped if that run can change it. */
 void notify_add_run(const json_t *start);
-/* The same for a folder that a live run is allowed to write. */
-void notify_add_writable(const char *path);
+/* The same for a later record, which may be of a grant to write. */
+void notify_add_record(const json_t *record);
 /* Run it with two more arguments, and `record` as its input. Each must start with sbx's words. */
 void notify(enum notice_kind kind, const char *title, const char *text, const json_t *record);
