@@ -191,3 +191,26 @@ notes() { [[ -e $NOTES && $(wc -l <"$NOTES") == "$1" ]]; }
 	all_seen() { [[ $(jq -r 'select(.host).name' "$SEEN" | sort -u | wc -l) == 1000 && -z $(ls ~/.local/state/sbx/calls) ]]; }
 	eventually all_seen
 }
+
+@test "one watcher answers the questions of several runs, asked before it began or after" {
+	make_notifier
+	mkdir ../other
+	spawn sbx -q --name first -c 'sbx ask a.test --reason "-x <b>" ; echo $? >first'
+	asked() { [[ -n $(records 'select(.event == "ask")' first) ]]; }
+	eventually asked
+	on_terminal --all --notify "$OUTSIDE/notifier"
+	eventually shows 'first in ~/src/app asks to reach a.test'
+	cd ../other
+	spawn sbx -q --name second -c 'sbx ask b.test; echo $? >second'
+	eventually shows '[s]kip (1 more)'
+	press s
+	eventually shows 'second in ~/src/other asks to reach b.test'
+	press n
+	eventually test -s second
+	eventually shows 'first in ~/src/app asks to reach a.test'
+	press r
+	eventually test -s ../app/first
+	[[ $(<second) == 1 && $(<../app/first) == 0 ]]
+	eventually notes 2
+	[[ $(jq -r '.arguments[1]' "$NOTES" | head -n 1) == 'asks to reach a.test; it says: -x ?b?' ]]
+}

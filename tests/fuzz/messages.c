@@ -3,9 +3,14 @@
 
 #include "base/dirs.h"
 #include "net/monitor/refusals.h"
+#include "policy/profile/saved.h"
+#include "run/ask/never.h"
+#include "run/ask/questions.h"
 #include "run/features.h"
 #include "run/features/network.h"
+#include "run/grant/grant.h"
 #include "run/monitor/control.h"
+#include "state/receipt_read.h"
 #include "state/receipt_write.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -18,11 +23,21 @@
 static struct {
 	network_event_fn *subscriber;
 	void (*on_call)(const struct signalfd_siginfo *);
-	int64_t hold_ms;
+	int64_t hold_ms, now;
+	json_int_t question; /* the latest */
 	size_t events, grants, grants_recorded;
 } seen;
 
-/* These stand in for all that run/features/net_log.c and net/monitor/gateway_child.c call. */
+/*
+ * These stand in for what the requests and net/monitor/gateway_child.c call. tests/requests.bats
+ * sends random requests to a whole monitor, those that need a sandbox among them.
+ */
+
+/* Each input comes an hour after the last, so that the rate of questions is never reached. */
+int64_t now_ms(void)
+{
+	return seen.now;
+}
 
 void network_subscribe(network_event_fn *fn, UNUSED void *data)
 {
@@ -34,15 +49,48 @@ void run_on_signal(UNUSED int signal, void (*fn)(const struct signalfd_siginfo *
 	seen.on_call = fn;
 }
 
-const char *network_grant(const char *text, int64_t duration_ms)
+static bool describe(UNUSED struct run *run, const struct grant_request *request,
+                     struct grant_effect *effect, struct error *error)
 {
-	REQUIRE(duration_ms > 0);
-	seen.grants += *text != '\0';
-	return *text ? NULL : "it is empty";
+	REQUIRE(*request->value && request->ms >= 0);
+	REQUIRE(!ask_is_path(request) || *request->value == '/');
+	if (strchr(request->value, '!'))
+		return origin_fail(error, NULL, "'%s' is denied", request->value);
+	effect->target = xstrdup(request->value);
+	effect->text = xasprintf("have %s", request->value);
+	return true;
+}
+
+static bool apply(UNUSED struct run *run, const struct grant_request *request,
+                  UNUSED struct grant_effect *effect, UNUSED struct error *error)
+{
+	REQUIRE(!strchr(request->value, '!'));
+	seen.grants++;
+	return true;
+}
+
+const struct grant_handler host_grants = { .describe = describe, .apply = apply },
+			   path_grants = { .describe = describe, .apply = apply },
+			   port_grants = { .describe = describe, .apply = apply };
+
+char *never_granted(UNUSED const struct policy *policy, UNUSED const struct grant_request *request)
+{
+	return NULL;
+}
+
+char *saved_path(UNUSED const struct policy *policy)
+{
+	return xstrdup("saved.ini");
+}
+
+bool saved_add(UNUSED const char *file, const struct saved_line *line, UNUSED struct error *error)
+{
+	return line != NULL;
 }
 
 void network_hold(int64_t wait_ms)
 {
+	REQUIRE(wait_ms >= 0);
 	seen.hold_ms = wait_ms;
 }
 
@@ -70,7 +118,9 @@ void receipt_add(const char *event, json_t *fields)
 	const char *action = json_string_value(json_object_get(fields, "action"));
 
 	REQUIRE(line && !strchr(line, '\n') && !json_object_get(fields, "event"));
-	REQUIRE(streq(event, "grant") ? action != NULL : json_object_get(fields, "host") != NULL);
+	REQUIRE(streq(event, "grant")
+	                ? action != NULL
+	                : json_object_get(fields, "host") || json_object_get(fields, "asked"));
 	seen.grants_recorded += action && streq(action, "granted");
 	json_decref(fields);
 }
@@ -78,7 +128,7 @@ void receipt_add(const char *event, json_t *fields)
 /* Start the run's part on the first call, and return the socket that it calls back. */
 static int listener(void)
 {
-	static struct policy policy = { .net.mode = NET_ALLOWLIST };
+	static struct policy policy = { .net.mode = NET_ALLOWLIST, .workspace = "/work" };
 	static struct run run = { &policy, .id = RUN };
 	static int fd = -1;
 	struct sockaddr_un address = { AF_UNIX };
@@ -93,6 +143,8 @@ static int listener(void)
 	REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 1) == 0);
 	requests_feature.prepare(&run);
 	net_log_feature.prepare(&run);
+	grants_feature.prepare(&run);
+	questions_begin(&run);
 	return fd;
 }
 
@@ -107,20 +159,59 @@ static int call(void)
 /* False if the monitor has hung up. All that it sends is a message. */
 static bool hear_replies(int caller)
 {
+	static const char *const shown[] = { "text", "asked", "reason", "problem" };
 	ssize_t got;
 
 	while ((got = recv(caller, &(char){ 0 }, 1, MSG_PEEK)) > 0) {
 		json_auto_t *reply = control_receive(caller);
 
 		REQUIRE(json_is_string(json_object_get(reply, "event")));
+		if (!streq(receipt_text(reply, "event"), "ask"))
+			continue;
+		seen.question = (json_int_t)receipt_number(reply, "id");
+		for (size_t i = 0; i < ARRAY_LEN(shown); i++)
+			REQUIRE(is_inert(receipt_text(reply, shown[i]),
+			                 strlen(receipt_text(reply, shown[i]))));
 	}
 	return got < 0 && errno == EAGAIN;
 }
 
+/* "@" stands for the latest question's id. The monitor keeps no descriptor that comes with it. */
 static bool request(int caller, const char *text)
 {
-	send(caller, text, strlen(text), MSG_NOSIGNAL);
+	const char *mark = strchr(text, '@');
+	auto_free char *whole = mark && mark > text && mark[-1] == ':'
+	                                ? xasprintf("%.*s%lld%s", (int)(mark - text), text,
+	                                            (long long)seen.question, mark + 1)
+	                                : xstrdup(text);
+	int ends[2], passed[CONTROL_FDS_MAX + 2];
+
+	REQUIRE(pipe2(ends, O_NONBLOCK) == 0);
+	for (size_t i = 0; i < ARRAY_LEN(passed); i++)
+		passed[i] = ends[1];
+	send_fds(caller, whole, strlen(whole), passed, strlen(text) % (ARRAY_LEN(passed) + 1));
+	close(ends[1]);
 	loop_step();
+	REQUIRE(read(ends[0], &(char){ 0 }, 1) == 0);
+	close(ends[0]);
+	return hear_replies(caller);
+}
+
+/* A question from inside, as "?KIND VALUE REASON". By itself it grants nothing. */
+static bool question(int caller, char *text, int *asker)
+{
+	struct ask_question asked = { .request.kind = grant_kind_named(strsep(&text, " ")) };
+	size_t before = seen.grants;
+	int ends[2];
+
+	asked.request.value = strsep(&text, " ");
+	asked.reason = text;
+	if (asked.request.kind == GRANT_KINDS || !text || strlen(text) > ASK_REASON_MAX)
+		return true;
+	REQUIRE(pipe2(ends, O_NONBLOCK) == 0);
+	*asker = ends[0];
+	questions_add(ends[1], &asked);
+	REQUIRE(seen.grants == before);
 	return hear_replies(caller);
 }
 
@@ -128,11 +219,21 @@ static bool request(int caller, const char *text)
 static void control(char *text, UNUSED size_t len)
 {
 	auto_close int caller = call();
+	int askers[REQUESTS_MAX], count = 0;
 	bool open = true;
 
-	for (int count = 0; open && text && count < REQUESTS_MAX; count++)
-		open = request(caller, strsep(&text, "\n"));
+	seen.now += 3600000;
+	for (; open && text && count < REQUESTS_MAX; count++) {
+		char *line = strsep(&text, "\n");
+
+		askers[count] = -1;
+		open = *line == '?' ? question(caller, line + 1, &askers[count])
+		                    : request(caller, line);
+	}
 	REQUIRE(!open || !request(caller, "end"));
+	questions_end();
+	while (count)
+		close_fd(&askers[--count]);
 	REQUIRE(seen.grants == seen.grants_recorded && seen.hold_ms == 0);
 }
 
