@@ -14,6 +14,7 @@ enum own_signal {
 	OWN_SIGNAL_INTERRUPT,
 	OWN_SIGNAL_PAUSE,
 	OWN_SIGNAL_HOLDER,
+	OWN_SIGNAL_LEADER,
 };
 
 /* The kernel reports a change in a watched folder. */
@@ -28,3 +29,5 @@ enum own_signal {
 #define PAUSE_SIGNAL (SIGRTMAX - OWN_SIGNAL_PAUSE)
 /* The monitor wakes the thread that holds a paused run. */
 #define HOLDER_SIGNAL (SIGRTMAX - OWN_SIGNAL_HOLDER)
+/* Init gets this in place of SIGCHLD from the leader of an exec: see member_is_exec_leader(). */
+#define LEADER_SIGNAL (SIGRTMAX - OWN_SIGNAL_LEADER)

@@ -195,3 +195,20 @@ has_state() { [[ $(state_of "$1") == "$2" ]]; }
 	eventually test ! -e .envrc
 	[[ $(sbx list --json | jq '.[0].paused') == true ]]
 }
+
+@test "what exec started is held too, and a new exec is told of the pause" {
+	for isolation in full landlock; do
+		rm -f plain
+		idle_run "$isolation" --isolation "$isolation"
+		spawn sbx exec "$isolation" -- restless plain
+		holds "$isolation" plain
+		sbx pause
+		run -125 sbx exec "$isolation" -- touch ran
+		says 'it is paused'
+		[[ ! -e ran ]]
+		eval "$(advice 'sbx resume')"
+		sbx exec "$isolation" -- true
+		sbx pause
+		sbx stop
+	done
+}

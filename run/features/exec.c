@@ -14,6 +14,7 @@
 #include "run/features.h"
 #include "run/internal.h"
 #include "run/monitor/requests.h"
+#include "run/pause/pause.h"
 
 #define EXECS_MAX 256
 /* A receipt takes 64 KiB of a command, and escaping makes a byte at most six. */
@@ -104,6 +105,8 @@ static const char *refusal(const struct caller *caller, const json_t *message,
 		       "code; join the outer run";
 	if (self.run->observed || self.run->inside)
 		return "'sbx learn' and 'sbx check' follow one command only";
+	if (pause_refusal())
+		return pause_refusal();
 	if (!find(NULL))
 		return "it has 256 such commands already; wait for some to end";
 	return NULL;

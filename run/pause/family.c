@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "run/limits/proc_usage.h"
+#include "run/signals.h"
 
 /* Room for the ids of all the processes that the kernel can have. */
 #define PROC_FILE_MAX (32 << 20)
@@ -13,10 +14,13 @@ enum {
 	STAT_SESSION,
 	STAT_FOREGROUND = 8,
 	STAT_FLAGS,
+	STAT_EXIT_SIGNAL = 38,
 	STAT_FIELDS
 };
 /* PF_FORKNOEXEC. */
 #define HAS_NOT_EXECUTED 0x40
+
+static pid_t init; /* as the latest walk found it */
 
 static bool read_about(pid_t pid, pid_t tid, const char *file, struct buf *out)
 {
@@ -91,6 +95,8 @@ bool family_walk(const struct family *family, void (*visit)(struct member *))
 		size_t oldest_child = todo.len;
 		bool own = own_left && pid == next_own;
 
+		if (own)
+			init = pid;
 		whole &= visit_process(pid, own, visit, &todo);
 		/* The keeper's oldest child is init, and the others are orphans. */
 		if (own && --own_left && todo.len > oldest_child)
@@ -144,6 +150,18 @@ bool member_has_fresh_child(const struct member *member)
 		found = found || (read_stat(*child, stat) && stat[STAT_FLAGS] & HAS_NOT_EXECUTED);
 	free(children.at);
 	return found;
+}
+
+/*
+ * Code inside can copy a name, but not this. The kernel resets an orphan's exit signal to SIGCHLD,
+ * and gives a child made with CLONE_PARENT that of its maker.
+ */
+bool member_is_exec_leader(const struct member *member)
+{
+	long stat[STAT_FIELDS];
+
+	return read_stat(member->pid, stat) && stat[STAT_PARENT] == init &&
+	       stat[STAT_EXIT_SIGNAL] == LEADER_SIGNAL;
 }
 
 static struct {

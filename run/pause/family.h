@@ -31,5 +31,7 @@ bool family_is_visible(void);
 bool member_read(struct member *member);
 /* Whether it has a child that has not yet called exec, as the parent of a vfork() does. */
 bool member_has_fresh_child(const struct member *member);
+/* Whether it is the process of sbx's that looks after an `sbx exec`. Only during a walk. */
+bool member_is_exec_leader(const struct member *member);
 /* The process group that has the caller's terminal, or would get it at `fg`. 0 if there is none. */
 pid_t family_terminal_group(const struct family *family, pid_t job_control);

@@ -19,7 +19,7 @@ static struct {
 	} state;
 	struct caller *waiting; /* for the change that is under way */
 	int count;              /* of pauses; it keeps the receipt from folding their records */
-	int64_t since;
+	int64_t since;          /* of PAUSING, then of PAUSED */
 } self;
 
 const char *pause_refusal(void)
@@ -90,8 +90,35 @@ static void follow_holder(UNUSED void *data)
 		on_released();
 }
 
+static void refuse(const char *why)
+{
+	self.state = RUNNING;
+	answer(why);
+}
+
+/* An exec that was let in already must have started its command, or that would not be held. */
+static void start_holder(UNUSED void *data)
+{
+	bool starting = exec_is_starting();
+
+	if (limits_outcome().ended_by) {
+		refuse("it is ending");
+	} else if (starting && now_ms() - self.since > HOLD_SECONDS * 1000L) {
+		refuse("an 'sbx exec' is still starting; try again");
+	} else if (starting) {
+		loop_timer(POLL_MS, start_holder, NULL);
+	} else if (holder_start(self.run)) {
+		loop_timer(POLL_MS, follow_holder, NULL);
+	} else {
+		auto_free char *error = xasprintf("cannot start a thread: %s", strerror(errno));
+
+		refuse(error);
+	}
+}
+
 static void release(void)
 {
+	loop_cancel(start_holder, NULL);
 	holder_release();
 	if (self.state == PAUSED) {
 		self.state = RESUMING;
@@ -139,16 +166,9 @@ static void on_pause(struct caller *caller, UNUSED const json_t *message,
 {
 	if (!begin_change(caller, false))
 		return;
-	if (limits_outcome().ended_by) {
-		answer("it is ending");
-	} else if (!holder_start(self.run)) {
-		auto_free char *error = xasprintf("cannot start a thread: %s", strerror(errno));
-
-		answer(error);
-	} else {
-		self.state = PAUSING;
-		loop_timer(POLL_MS, follow_holder, NULL);
-	}
+	self.state = PAUSING;
+	self.since = now_ms();
+	start_holder(NULL);
 }
 
 static void on_resume(struct caller *caller, UNUSED const json_t *message,

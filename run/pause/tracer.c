@@ -81,11 +81,12 @@ static void take_hold(struct member *member)
 	if (member->state == 'Z' || member->state == 'X')
 		return;
 	if (member->own) {
-		/* Init goes on serving, but it must not be about to start a command. */
-		if (member->state == 'R' || member->state == 'D')
+		/* Init goes on serving, but it must not be about to start the command. */
+		if (member->state == 'R' || (member->state == 'D' && !is_at_rest(member)))
 			note_obstacle(member, false, "is busy");
 	} else if (!member->tracer) {
-		note_obstacle(member, true, explain_refusal());
+		if (!member_is_exec_leader(member))
+			note_obstacle(member, true, explain_refusal());
 	} else if (member->tracer != gettid()) {
 		vec_push(&self.now.debugged, *member);
 	} else if (!is_at_rest(member)) {

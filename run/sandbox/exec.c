@@ -10,11 +10,13 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/err.h"
 #include "base/path.h"
 #include "run/internal.h"
+#include "run/signals.h"
 
 struct leader {
 	const struct launch *launch;
@@ -297,7 +299,8 @@ void exec_start(const struct launch *launch, const int *fds, size_t count)
 	if (count != EXEC_FD_MASTER && count != EXEC_FDS_MAX)
 		return;
 
-	pid_t leader = fork();
+	/* A fork(), but with an exit signal by which a pause knows it for one of sbx's own. */
+	pid_t leader = (pid_t)syscall(SYS_clone, LEADER_SIGNAL, 0, 0, 0, 0);
 	if (leader == 0)
 		lead(launch, fds, count);
 	if (leader < 0)
