@@ -60,8 +60,9 @@ char *record_subject(const json_t *record)
 		return xasprintf("%s = %s", receipt_text(record, "limit"),
 		                 receipt_text(record, "value"));
 	if (is_event(record, "grant"))
-		return xasprintf("%s: %s", receipt_text(record, "action"),
-		                 receipt_text(record, "rule"));
+		return xasprintf(
+			"%s: %s%s%s", receipt_text(record, "action"), receipt_text(record, "kind"),
+			*receipt_text(record, "kind") ? " " : "", receipt_text(record, "rule"));
 	if (is_event(record, "ask"))
 		return xstrdup(
 			receipt_text(record, json_object_get(record, "text") ? "text" : "asked"));

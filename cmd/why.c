@@ -14,6 +14,7 @@
 #include "net/monitor/secret_scope.h"
 #include "policy/env_verdict.h"
 #include "policy/export.h"
+#include "policy/fs/granted.h"
 #include "run/backend.h"
 
 static bool is_about_path(char **operands)
@@ -88,6 +89,24 @@ static exported_runs runs_in_question(const struct invocation *invocation)
 	return runs;
 }
 
+/* For a run that is going: where a grant shows the path already, or the grant that would. */
+static void advise_grant(const struct exported *run, const char *path, bool write,
+                         const struct fix *fix)
+{
+	const struct view *view = &run->policy.view;
+	auto_free char *moved = xasprintf(GRANTS_DIR "%s", path);
+	struct path_decision there = view_decide(view, moved);
+	bool one_grant = fix->flags && !strstr(fix->flags, " --") &&
+	                 skip_prefix(fix->flags, write ? "--write " : "--read ");
+
+	if (there.host && there.access >= (write ? ACCESS_WRITE : ACCESS_READ))
+		why_line("note", "it has been granted, and is at %s", moved);
+	else if (run->id && one_grant && backend_can(view->backend, CAN_REMOUNT) &&
+	         !(write && view->held) && !path_below(GRANTS_DIR, path))
+		why_line("grant", "without a new start, run outside: sbx grant %s %s", run->id,
+		         fix->flags);
+}
+
 static int why_path(const exported_runs *runs, const char *operand, bool write)
 {
 	auto_free char *cwd = getcwd(NULL, 0);
@@ -120,6 +139,8 @@ static int why_path(const exported_runs *runs, const char *operand, bool write)
 		why_line("opens", "%s", fix.opens);
 	if (fix.limit)
 		why_line("note", "%s", fix.limit);
+	if (runs->len == 1)
+		advise_grant(runs->at[0], path, write, &fix);
 	return 1;
 }
 

@@ -207,11 +207,24 @@ void export_policy(const struct policy *policy, const struct net_policy *net,
 			put_login(login, out);
 }
 
+void export_id(const char *id, struct buf *out)
+{
+	put(out, "id", 0, id, NULL);
+}
+
 void export_grant(const char *rule, int64_t duration_ms, struct buf *out)
 {
 	static const struct origin from = { .file = "a grant" };
 
 	put(out, "grant", (uint64_t)boot_ms() + (uint64_t)duration_ms, rule, &from);
+}
+
+void export_paths(const struct policy *policy, struct buf *out)
+{
+	put(out, "paths", 0, NULL, NULL);
+	vec_each(place, &policy->view.places)
+		put_place(&policy->view, place, out);
+	put_guard_globs(&policy->fs, out);
 }
 
 bool export_read(struct buf *out)
@@ -377,6 +390,10 @@ static bool take(struct exported *run, const struct record *record)
 		vec_push(&run->secrets, (struct secret){ .name = record->text });
 	} else if (streq(record->type, "draft") && strstr(record->text, DRAFT_MARK)) {
 		vec_push(&run->policy.fs.drafts, record->text);
+	} else if (streq(record->type, "id")) {
+		run->id = record->text;
+	} else if (streq(record->type, "paths")) {
+		run->policy.view.places.len = run->policy.fs.rules.len = 0;
 	} else if (streq(record->type, "packages")) {
 		run->policy.fs.packages = record->text;
 	} else if (streq(record->type, "mode") && record->number <= NET_NONE) {

@@ -19,6 +19,26 @@ struct live_mount {
 	 * It fails with ESTALE unless that file is shown, and its source is the file `next`.
 	 */
 	const struct stat *old, *next;
+	/* If set, the paths start at this tree of a graft's, and not at the sandbox's root. */
+	const int *tree;
+};
+
+/* A tree of the host's that enters a running sandbox whole, with the mounts in it. */
+struct graft {
+	const char *source, *path; /* on the host, and inside */
+	mode_t mode;               /* the file type */
+	bool writable;
+	bool over_mounts; /* `path` leads to mounts, so what is there is covered and not moved */
+	/* The paths of these start at the tree. */
+	VEC(struct mount) inner;
+	VEC(struct mount) kept; /* mounts beneath `path` that move into the tree, and later back */
+	strings pins;
+
+	/* The back end sets the rest. */
+	struct graft_state *state; /* NULL unless it is mounted */
+	int root, under;           /* the tree, and what it covers */
+	char *aside;               /* the new path of something that was in the way, or NULL */
+	bool still_written;        /* after `ungraft`: a file in it was open for writing */
 };
 
 /* In the order of a run. All but `build` run in the monitor. */
@@ -52,6 +72,10 @@ struct backend {
 	int (*mkdirs)(const struct run *, const char *path, mode_t mode);
 	/* NULL without CAN_REMOUNT. */
 	bool (*mount)(const struct run *, const struct live_mount *);
+	/* The same. If either fails and leaves a state, the sandbox is half changed and must end.
+	 */
+	bool (*graft)(const struct run *, struct graft *);
+	bool (*ungraft)(const struct run *, struct graft *);
 	/* Like socket(), in its network; non-blocking and close-on-exec. NULL without
 	 * HAS_OWN_NETWORK. */
 	int (*socket)(int domain, int type, int protocol);

@@ -535,6 +535,12 @@ bool view_resolve(struct policy *policy, struct error *error)
 bool view_add(struct view *view, const struct policy *policy, const struct path_rule *rule,
               struct error *error)
 {
+	return view_add_all(view, policy, rule, 1, error);
+}
+
+bool view_add_all(struct view *view, const struct policy *policy, const struct path_rule *rules,
+                  size_t count, struct error *error)
+{
 	struct view next = *view;
 	struct resolver resolver = { .policy = policy,
 		                     .view = &next,
@@ -548,7 +554,7 @@ bool view_add(struct view *view, const struct policy *policy, const struct path_
 	vec_unshare(&next.places);
 	vec_unshare(&next.links);
 	file_trouble = 0;
-	resolve_rules(&resolver, rule, 1);
+	resolve_rules(&resolver, rules, count);
 	free(resolver.untrusted.trees.at);
 	free(resolver.users_rules.at);
 	if (check_complete(&resolver)) {

@@ -80,6 +80,8 @@ bool view_resolve(struct policy *policy, struct error *error);
  */
 bool view_add(struct view *view, const struct policy *policy, const struct path_rule *rule,
               struct error *error);
+bool view_add_all(struct view *view, const struct policy *policy, const struct path_rule *rules,
+                  size_t count, struct error *error);
 /* Where the cache, state or shared file of this rule is kept. */
 char *store_path(const struct policy *policy, const struct path_rule *rule);
 /* Pure. Put the places in order, and add those that only lead to others. */

@@ -243,6 +243,16 @@ static void add_repository(struct rule_scan *scan)
 	}
 }
 
+bool git_protect_work_tree(struct policy *policy, struct error *error)
+{
+	struct rule_scan scan = { .policy = policy, .error = error };
+
+	if (policy->repo.git_dir && !policy->repo.top)
+		protect_git_dir(&scan, policy->workspace, policy->workspace);
+	protect_work_tree(&scan, policy->workspace);
+	return !error->text;
+}
+
 bool git_add_rules(struct policy *policy, struct error *error)
 {
 	struct rule_scan scan = { .policy = policy, .error = error };

@@ -8,6 +8,8 @@
 
 /* The repository's directories, hooks, config and pointers, and then git_add_user_config(). */
 bool git_add_rules(struct policy *policy, struct error *error);
+/* Only the hooks, config and pointers of the work tree at the workspace, if it is one. */
+bool git_protect_work_tree(struct policy *policy, struct error *error);
 /* The user's own configuration, without its credentials. */
 bool git_add_user_config(struct policy *policy, struct error *error);
 /* With the view resolved: the file that core.excludesFile stands for, or NULL if there is none. */

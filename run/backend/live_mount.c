@@ -105,7 +105,12 @@ static int mount_inside(void *data)
 
 bool live_mount_apply(const struct run *run, const struct live_mount *live)
 {
-	struct visit visit = { .sandbox = &run->sandbox, .live = live, .tree = -1 };
+	struct sandbox_root sandbox = run->sandbox;
+	struct visit visit = { .sandbox = &sandbox, .live = live, .tree = -1 };
+
+	if (live->tree)
+		sandbox.root = *live->tree;
+
 	int result = namespace_visit_with(run->mounts,
 	                                  live->mount->op == MOUNT_BIND ? fetch_source : NULL,
 	                                  mount_inside, &visit);

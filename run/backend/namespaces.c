@@ -17,6 +17,7 @@
 #include "confine/landlock.h"
 #include "confine/seccomp.h"
 #include "net/namespace/sockets.h"
+#include "run/backend/graft.h"
 #include "run/backend/live_mount.h"
 #include "run/hints.h"
 #include "run/sandbox/channel.h"
@@ -167,6 +168,8 @@ const struct backend namespaces_backend = {
 	.open = open_in_root,
 	.mkdirs = mkdirs_in_root,
 	.mount = live_mount_apply,
+	.graft = graft_attach,
+	.ungraft = graft_detach,
 	.socket = namespace_socket,
 	.signal_all = signal_all,
 };

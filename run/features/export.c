@@ -21,6 +21,7 @@ static bool rules(struct policy *policy, UNUSED struct error *error)
 static void supervise(struct run *run)
 {
 	export_policy(run->policy, &run->net, run->private_dir, &text);
+	export_id(run->id, &text);
 	if (sandbox_can(run->policy, INHERITS_POLICY) && !export_read(&text))
 		buf_truncate(&text, 0);
 }
@@ -51,6 +52,15 @@ void export_live_grant(const char *rule, int64_t duration_ms)
 
 	export_grant(rule, duration_ms, &record);
 	if (file >= 0 && !write_all(file, record.data, record.len))
+		close_fd(&file);
+}
+
+void export_live_paths(const struct policy *policy)
+{
+	auto_buf struct buf records = { 0 };
+
+	export_paths(policy, &records);
+	if (file >= 0 && !write_all(file, records.data, records.len))
 		close_fd(&file);
 }
 

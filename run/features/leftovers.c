@@ -9,6 +9,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "base/tree_walk.h"
+#include "policy/fs/granted.h"
 #include "policy/fs/why.h"
 #include "run/backend.h"
 #include "run/backend/landlock/files.h"
@@ -33,6 +34,14 @@ static bool leads_to_mount(const struct fs_plan *plan, const char *path)
 			return true;
 	vec_each(link, &plan->links)
 		if (path_below(path, link->path))
+			return true;
+	return false;
+}
+
+static bool leads_to_grant(const struct view *view, const char *path)
+{
+	vec_each(place, &view->places)
+		if (path_below(path, place->path) && granted_shows(view, place->path))
 			return true;
 	return false;
 }
@@ -92,11 +101,15 @@ static enum tree_step search_entry(const struct tree_entry *entry, void *data)
 	const char *relative = path_below(home_real(), path);
 	const struct resolved_rule *base = view_decide(&run->policy->view, path).base;
 	bool changed = is_changed_copy(run, base, entry->dir, entry->name);
+	/* The folders on the way to a live grant are the home's own, and can be written. */
+	bool in_home = base == search->home ||
+	               (base->rule->kind == PATH_LEAD && !leads_to_mount(&run->plan, base->path));
 
-	if ((!changed && base != search->home) || is_scratch(run->policy, relative))
+	if ((!changed && !in_home) || is_scratch(run->policy, relative))
 		return TREE_SKIP_FOLDER;
 
-	bool plain_name = relative[0] != '.' && !leads_to_mount(&run->plan, path);
+	bool plain_name = relative[0] != '.' && !leads_to_mount(&run->plan, path) &&
+	                  !leads_to_grant(&run->policy->view, path);
 	if (!changed && !plain_name && entry->type == DT_DIR)
 		return TREE_CONTINUE;
 	if (changed || plain_name ||

@@ -9,6 +9,8 @@
 
 static const struct grant_handler *const handlers[GRANT_KINDS] = {
 	[GRANT_HOST] = &host_grants,
+	[GRANT_READ] = &path_grants,
+	[GRANT_WRITE] = &path_grants,
 };
 
 static struct run *this_run;

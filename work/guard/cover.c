@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "policy/fs/guarded.h"
 #include "run/backend.h"
+#include "run/grant/path.h"
 #include "state/receipt_write.h"
 #include "work/guard/copies.h"
 #include "work/guard/reach.h"
@@ -40,6 +41,8 @@ struct item {
 	bool copy_stale; /* the host's config has been replaced since the copy was filled */
 	bool unjudged;   /* a guarded file has been replaced, and the user may have to be told */
 	bool was_bare;   /* the present file had no cover for a moment, and the user was not told */
+	bool granted;    /* it came with a live grant, and goes with it */
+	bool retired;
 	int64_t absent_since;
 	/*
 	 * If not 0, the path was writable inside before it was covered: name a change since then.
@@ -65,7 +68,8 @@ bool cover_mount(const struct guard *guard, const struct mount *mount)
 		                           above.access == ACCESS_WRITE ? above.base->path : NULL };
 
 	if (!guard->ending && backend_can(guard->view->backend, CAN_REMOUNT) &&
-	    !backend_mount(guard->run, &live)) {
+	    ((path_grants_shown_at_start(parent) && !backend_mount(guard->run, &live)) ||
+	     !path_grants_cover(mount))) {
 		if (errno != ENOENT)
 			guard_fail(guard, "restore the protection of", mount->path);
 		return false;
@@ -74,6 +78,14 @@ bool cover_mount(const struct guard *guard, const struct mount *mount)
 		receipt_add("guard", json_pack("{s:s, s:o}", "action", "hidden", "path",
 		                               json_text(mount->path)));
 	return true;
+}
+
+bool cover_is_mounted(const struct guard *guard, const char *path)
+{
+	auto_free char *parent = path_parent(path);
+
+	return (!path_grants_shown_at_start(parent) || backend_is_mount(guard->run, path)) &&
+	       !path_grants_is_bare(path);
 }
 
 static bool protects(const struct item *item)
@@ -91,8 +103,8 @@ static bool is_covered(const struct guard *guard, const struct item *item)
 
 	if (!backend_can(guard->view->backend, CAN_REMOUNT))
 		return item->expected && !item->pending;
-	return backend_is_mount(guard->run, item->mount.path) &&
-	       ((!item->mount.tracked.mode && !item->mount.content) ||
+	return cover_is_mounted(guard, item->mount.path) &&
+	       ((!item->mount.tracked.mode && !item->mount.content) || item->granted ||
 	        !backend_stat(guard->run, item->mount.path, &st) || !S_ISCHR(st.st_mode));
 }
 
@@ -172,6 +184,8 @@ static void check(const struct guard *guard, struct job *job)
 	struct item *item = (struct item *)job;
 	struct stat st;
 
+	if (item->retired)
+		return;
 	if (!guard_watch(item->parent, WATCH_NAMES)) {
 		note_absent(item, guard_link_on_the_way(item->parent) != NULL);
 		return;
@@ -192,12 +206,15 @@ static void check(const struct guard *guard, struct job *job)
 		item->expected = false;
 	item->absent_since = 0;
 
-	if (!self.mounted || (item->link && S_ISLNK(st.st_mode) && !protects(item)))
+	if (!self.mounted || guard->surveying ||
+	    (item->link && S_ISLNK(st.st_mode) && !protects(item)))
 		return;
 	if (protects(item) && (!item->expected || S_ISLNK(st.st_mode)))
 		job_queue(&item->follow_up.job);
 	else if (!is_covered(guard, item))
 		cover_again(guard, item, st.st_mode & S_IFMT);
+	else if (item->granted)
+		item->pending = false;
 	if (item->expected && S_ISREG(st.st_mode))
 		top_follow(guard, item->mount.path);
 }
@@ -271,6 +288,8 @@ static void follow_up(const struct guard *guard, struct job *job)
 	const char *path = item->mount.path;
 	struct stat st;
 
+	if (item->retired)
+		return;
 	if (item->copy_stale) {
 		item->copy_stale = false;
 		config_refresh(guard, &item->mount);
@@ -324,6 +343,7 @@ static struct item *add_item(const struct guard *guard, struct mount mount, bool
 		.parent = xstrdup(parent),
 		.expected = expected,
 		.unwritable = above.access != ACCESS_WRITE,
+		.granted = granted_shows(guard->view, parent),
 		.held = -1,
 	};
 	*strmap_put(&self.by_path, mount.path) = item;
@@ -377,21 +397,69 @@ static void add_link(const struct guard *guard, const struct resolved_rule *plac
 		item->link = true;
 }
 
-void covers_begin(const struct guard *guard)
+static bool is_wanted(const struct guard *guard, const char *path, bool only_granted)
 {
-	vec_each(mount, &guard->run->plan.mounts)
-		if (backend_can(guard->view->backend, CAN_REMOUNT) && mount->in_host &&
-		    (mount->op == MOUNT_HIDE || mount->op == MOUNT_PROTECT ||
-		     mount->op == MOUNT_COPY || mount->op == MOUNT_FILE))
-			add_item(guard, *mount, true);
+	auto_free char *parent = only_granted ? path_parent(path) : NULL;
+
+	return !only_granted || granted_shows(guard->view, parent);
+}
+
+static void add_items(const struct guard *guard, const struct fs_plan *plan, bool only_granted)
+{
+	vec_each(mount, &plan->mounts) {
+		if (!backend_can(guard->view->backend, CAN_REMOUNT) || !mount->in_host ||
+		    (mount->op != MOUNT_HIDE && mount->op != MOUNT_PROTECT &&
+		     mount->op != MOUNT_COPY && mount->op != MOUNT_FILE) ||
+		    !is_wanted(guard, mount->path, only_granted))
+			continue;
+
+		struct item *item = add_item(guard, *mount, true);
+		if (item)
+			item->pending = only_granted;
+	}
 	vec_each(place, &guard->view->places) {
-		if (place->rule->kind != PATH_HIDE && place->rule->kind != PATH_PROTECT)
+		if ((place->rule->kind != PATH_HIDE && place->rule->kind != PATH_PROTECT) ||
+		    !is_wanted(guard, place->path, only_granted))
 			continue;
 		if (place->link)
 			add_link(guard, place);
 		else if (!place->mode)
 			add_missing(guard, place);
 	}
+}
+
+void covers_begin(const struct guard *guard)
+{
+	add_items(guard, &guard->run->plan, false);
+}
+
+void covers_follow_view(const struct guard *guard, const struct fs_plan *plan)
+{
+	size_t kept = 0;
+
+	vec_each(each, &self.items) {
+		struct item *item = *each;
+		struct path_decision above = view_decide(guard->view, item->parent);
+
+		item->unwritable = above.access != ACCESS_WRITE;
+		item->retired =
+			item->granted && (!above.host || (protects(item) && item->unwritable));
+		if (!item->retired) {
+			self.items.at[kept++] = item;
+			continue;
+		}
+		*strmap_put(&self.by_path, item->mount.path) = NULL;
+		close_fd(&item->held);
+	}
+	self.items.len = kept;
+	self.mounted = true;
+	add_items(guard, plan, true);
+}
+
+void covers_recheck(void)
+{
+	vec_each(item, &self.items)
+		job_queue(&(*item)->job);
 }
 
 /* A file that was replaced after its mount and before its watch has fired nothing. */
@@ -430,7 +498,9 @@ void cover_guard(const struct guard *guard, const struct path_rule *rule, const 
 		add_item(guard, mount_for(rule, xstrdup(path)), trusted && changed_at(path));
 	if (item) {
 		item->pending = true;
-		item->report_since = item->expected ? guard->start : 0;
+		item->report_since = !item->expected                     ? 0
+		                     : item->granted && guard->surveying ? changed_at(path) + 1
+		                                                         : guard->start;
 	}
 }
 

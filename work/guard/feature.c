@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/err.h"
+#include "run/grant/path.h"
 #include "work/guard/copies.h"
 #include "work/guard/held.h"
 #include "work/guard/internal.h"
@@ -68,8 +69,37 @@ static void on_scanner_failed(const char *path)
 	guard_fail(&guard, "get the scanner's answer about", path);
 }
 
+/* What the command has done so far is judged first, so that no survey takes it for the user's. */
+static void on_view_change(enum view_change change, const struct fs_plan *plan)
+{
+	switch (change) {
+	case VIEW_WILL_CHANGE:
+		watch_collect();
+		folders_refresh();
+		globs_search_granted(&guard);
+		break;
+	case VIEW_CHANGED:
+		guard.surveying = true;
+		covers_follow_view(&guard, plan);
+		grants_follow_view(&guard, plan);
+		if (active) {
+			globs_follow_view(&guard);
+			nested_follow_view(&guard);
+		}
+		break;
+	case VIEW_MOUNTED:
+		covers_recheck();
+		hidden_watch_drafts(&guard);
+		break;
+	}
+	jobs_drain();
+	guard.surveying = false;
+	jobs_wake();
+}
+
 static void ready(UNUSED struct run *run)
 {
+	path_grants_subscribe(on_view_change);
 	git_conflicts_begin(&guard);
 	shim_ready(&guard);
 	grants_ready(&guard);

@@ -12,6 +12,7 @@
 #include "base/remove.h"
 #include "confine/landlock.h"
 #include "run/backend.h"
+#include "run/grant/path.h"
 #include "work/guard/internal.h"
 #include "work/quarantine.h"
 
@@ -33,6 +34,7 @@ struct grant {
 	const char *parent;
 	VEC(struct version) versions; /* the last is the one that is mounted */
 	bool stale;                   /* the user has been told that it stays so */
+	bool live;                    /* it was granted during the run */
 };
 
 static VEC(struct grant *) grants;
@@ -146,6 +148,8 @@ static bool show_new(const struct guard *guard, const struct grant *grant,
 	struct mount mount = *grant->mount;
 	struct live_mount live = { .mount = &mount, .old = &old->first, .next = &next->first };
 
+	if (grant->live)
+		return path_grants_renew(mount.path);
 	errno = EOPNOTSUPP;
 	if (!backend_can(guard->view->backend, CAN_REMOUNT) ||
 	    !is_allowed_from_above(guard, grant->mount))
@@ -185,6 +189,8 @@ static void check(const struct guard *guard, struct job *job)
 	struct version *mounted = &grant->versions.at[grant->versions.len - 1];
 	const char *path = grant->mount->path;
 
+	if (grant->live && !granted_shows(guard->view, path))
+		return;
 	guard_watch(grant->parent, WATCH_NAMES);
 
 	struct version now = open_version(NULL, path, grant->mount->writable);
@@ -217,26 +223,46 @@ static bool is_granted_file(const struct guard *guard, const struct mount *mount
 	       (base->rule->kind == PATH_READ || base->rule->kind == PATH_WRITE);
 }
 
+static void follow(const struct mount *mount, struct version version, bool live)
+{
+	if (version.fd < 0)
+		return;
+
+	struct grant *grant = xcalloc(1, sizeof(*grant));
+	*grant = (struct grant){
+		.job.run = check, .mount = mount, .parent = path_parent(mount->path), .live = live
+	};
+	vec_push(&grant->versions, version);
+	vec_push(&grants, grant);
+	job_queue(&grant->job);
+}
+
 void grants_ready(const struct guard *guard)
 {
-	vec_each(mount, &guard->run->plan.mounts) {
-		if (!is_granted_file(guard, mount))
-			continue;
+	/* Open each from inside, since the host may have replaced it already. */
+	const struct run *inside = backend_can(guard->view->backend, CAN_MOUNT) ? guard->run : NULL;
 
-		/* Open it from inside, since the host may have replaced it already. */
-		const struct run *inside =
-			backend_can(guard->view->backend, CAN_MOUNT) ? guard->run : NULL;
-		struct version version = open_version(inside, mount->path, mount->writable);
-		if (version.fd < 0)
-			continue;
+	vec_each(mount, &guard->run->plan.mounts)
+		if (is_granted_file(guard, mount))
+			follow(mount, open_version(inside, mount->path, mount->writable), false);
+}
 
-		struct grant *grant = xcalloc(1, sizeof(*grant));
-		*grant = (struct grant){ .job.run = check,
-			                 .mount = mount,
-			                 .parent = path_parent(mount->path) };
-		vec_push(&grant->versions, version);
-		vec_push(&grants, grant);
-		job_queue(&grant->job);
+void grants_follow_view(const struct guard *guard, const struct fs_plan *plan)
+{
+	vec_each(mount, &plan->mounts) {
+		bool is_new =
+			is_granted_file(guard, mount) && granted_shows(guard->view, mount->path);
+
+		vec_each(known, &grants) {
+			if (!is_new || !(*known)->live ||
+			    !streq((*known)->mount->path, mount->path) ||
+			    (*known)->mount->writable != mount->writable)
+				continue;
+			job_queue(&(*known)->job);
+			is_new = false;
+		}
+		if (is_new)
+			follow(mount, open_version(NULL, mount->path, mount->writable), true);
 	}
 }
 

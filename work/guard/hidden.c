@@ -80,23 +80,25 @@ static void cover_drafts(const struct guard *guard, struct job *job)
 			               .mode = S_IFREG,
 			               .in_host = true,
 			               .rule = mount_rule_of(owner->rule) };
-		if (!backend_is_mount(guard->run, path) && cover_mount(guard, &mount))
+		if (!cover_is_mounted(guard, path) && cover_mount(guard, &mount))
 			hidden_note_window(owner->path, true);
 	}
 }
 
 void hidden_watch_drafts(const struct guard *guard)
 {
-	const char *last = "";
+	static struct strmap watched;
 
 	vec_each(file, &guard->view->hidden_files) {
-		if (!backend_can(guard->view->backend, CAN_REMOUNT) || streq(file->dir, last) ||
-		    !has_hidden_drafts(file))
+		if (!backend_can(guard->view->backend, CAN_REMOUNT) || !has_hidden_drafts(file))
 			continue;
 
-		struct draft_folder *folder = xcalloc(1, sizeof(*folder));
-		folder->job = (struct job){ .run = cover_drafts, .urgent = true };
-		folder->path = last = file->dir;
+		struct draft_folder *folder = strmap_get(&watched, file->dir);
+		if (!folder) {
+			folder = *strmap_put(&watched, file->dir) = xcalloc(1, sizeof(*folder));
+			folder->job = (struct job){ .run = cover_drafts, .urgent = true };
+			folder->path = file->dir;
+		}
 		job_queue(&folder->job);
 	}
 }

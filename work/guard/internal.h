@@ -71,6 +71,12 @@ void folders_forget(void);
 void covers_begin(const struct guard *guard);
 /* Init has made its mounts. */
 void covers_ready(const struct guard *guard);
+/* A live grant has begun or ended: drop the jobs that went with it, and add those of `plan`. */
+void covers_follow_view(const struct guard *guard, const struct fs_plan *plan);
+/* Look at each path again. */
+void covers_recheck(void);
+/* Whether `path` has a mount on it wherever the sandbox shows it. */
+bool cover_is_mounted(const struct guard *guard, const char *path);
 /* Protect one more real path. What is there now is judged first, unless it is `trusted`. */
 void cover_protect(const struct guard *guard, const char *path, bool trusted);
 /* The same for a match of the glob in `rule`. */
@@ -104,6 +110,8 @@ void hidden_end(const struct guard *guard);
 /* grants.c: single files that are granted, which a save on the host would leave stale. */
 
 void grants_ready(const struct guard *guard);
+/* Follow the files that live grants show in `plan`. */
+void grants_follow_view(const struct guard *guard, const struct fs_plan *plan);
 void grants_end(const struct guard *guard);
 
 /* baseline.c: what is known to be the user's own, by path and content. */
@@ -190,6 +198,8 @@ bool guard_is_unprotected(const struct guard *guard, const char *path);
 
 /* Queue a job for the workspace's own repository, which finds the others. */
 void nested_begin(const struct guard *guard);
+/* The same for each folder that a live grant makes writable. */
+void nested_follow_view(const struct guard *guard);
 /* Has an index been written since it was read? */
 bool nested_has_changed(void);
 

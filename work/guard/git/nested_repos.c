@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/file_time.h"
 #include "git/layout.h"
+#include "policy/fs/granted.h"
 #include "work/guard/internal.h"
 
 #define REPOSITORIES_MAX 4096
@@ -20,6 +21,7 @@ struct nested {
 	const char *top;
 	enum age age; /* for the job's first run; from then on the baseline knows its files */
 	bool root;    /* the workspace's own repository */
+	bool lapsed;  /* the live grant that made it writable has ended */
 	int unread;   /* its index as the run found it, or -1 */
 	char *index, *shared_index; /* the paths; the second only of a split index */
 	int64_t index_read;         /* index_time() when it was last read */
@@ -113,7 +115,7 @@ static int64_t index_time(const struct nested *nested)
 bool nested_has_changed(void)
 {
 	vec_each(nested, &known)
-		if (index_time(*nested) != (*nested)->index_read)
+		if (!(*nested)->lapsed && index_time(*nested) != (*nested)->index_read)
 			return true;
 	return false;
 }
@@ -361,8 +363,11 @@ static void check_repository(const struct guard *guard, struct job *job)
 {
 	struct nested *nested = (struct nested *)job;
 	auto_free char *dot_git = path_join(nested->top, ".git");
-	bool is_folder = guard_watch(nested->top, WATCH_NAMES);
 
+	if (nested->lapsed)
+		return;
+
+	bool is_folder = guard_watch(nested->top, WATCH_NAMES);
 	if (!is_folder && guard_link_on_the_way(nested->top)) {
 		auto_free char *real = path_real(nested->top);
 
@@ -388,4 +393,22 @@ void nested_begin(const struct guard *guard)
 	add_repository(guard, policy->workspace, "", AGE_LISTED);
 	if (main_top && guard_is_writable(guard, common))
 		add_repository(guard, main_top, "", AGE_LISTED);
+}
+
+/* Those that an earlier grant left are surveyed again, since the user has had them meanwhile. */
+void nested_follow_view(const struct guard *guard)
+{
+	vec_each(nested, &known) {
+		bool writable = guard_is_writable(guard, (*nested)->top);
+
+		if (writable && (*nested)->lapsed) {
+			(*nested)->age = AGE_LISTED;
+			job_queue(&(*nested)->job);
+		}
+		(*nested)->lapsed = !writable && !(*nested)->root;
+	}
+	vec_each(place, &guard->view->places)
+		if (place->rule->kind == PATH_WRITE && S_ISDIR(place->mode) &&
+		    granted_shows(guard->view, place->path))
+			add_repository(guard, "/", place->path + 1, AGE_LISTED);
 }

@@ -10,6 +10,7 @@
 #include "base/file_time.h"
 #include "policy/fs/fold.h"
 #include "policy/fs/glob.h"
+#include "policy/fs/granted.h"
 #include "policy/fs/guarded.h"
 #include "work/guard/copies.h"
 
@@ -29,6 +30,7 @@ struct root {
 	const char *path;
 	strings globs;        /* without a leading ANY_DEPTH */
 	strings nested_globs; /* those that had one */
+	bool writable;        /* when the view last changed */
 };
 
 static VEC(struct root *) roots;
@@ -134,7 +136,7 @@ static void search_folder(struct search *search, const char *folder, int depth)
 
 		if (any_glob(glob_covers, &search->root->nested_globs, name)) {
 			auto_free char *path = path_join(folder, name);
-			bool old = changed_at(path) < guard->start;
+			bool old = guard->surveying || changed_at(path) < guard->start;
 
 			if (depth && !(old && guard->ending))
 				guard_match(guard, path, old);
@@ -189,7 +191,7 @@ static struct root *root_at(const char *path)
 	return root;
 }
 
-void globs_begin(const struct guard *guard)
+static void add_roots(const struct guard *guard)
 {
 	vec_each(rule, &guard->run->policy->fs.rules) {
 		if (!rule->guarded || !rule->glob)
@@ -202,9 +204,41 @@ void globs_begin(const struct guard *guard)
 		if (nested)
 			vec_push(&root->nested_globs, nested);
 	}
-	vec_each(root, &roots)
-		if ((*root)->nested_globs.len && guard_is_writable(guard, (*root)->path))
+}
+
+void globs_begin(const struct guard *guard)
+{
+	add_roots(guard);
+	vec_each(root, &roots) {
+		(*root)->writable = guard_is_writable(guard, (*root)->path);
+		if ((*root)->nested_globs.len && (*root)->writable)
 			job_queue_after(&(*root)->nested.job, GUARD_IDLE_WORK_MS);
+	}
+}
+
+void globs_follow_view(const struct guard *guard)
+{
+	vec_each(root, &roots)
+		(*root)->globs.len = (*root)->nested_globs.len = 0;
+	add_roots(guard);
+	vec_each(each, &roots) {
+		struct root *root = *each;
+		bool writable = guard_is_writable(guard, root->path);
+
+		if (!root->writable)
+			job_queue(&root->job);
+		if (!root->writable && writable && root->nested_globs.len)
+			job_queue(&root->nested.job);
+		root->writable = writable;
+	}
+}
+
+void globs_search_granted(const struct guard *guard)
+{
+	vec_each(root, &roots)
+		if ((*root)->nested_globs.len && (*root)->writable &&
+		    granted_shows(guard->view, (*root)->path))
+			job_queue(&(*root)->nested.job);
 }
 
 void globs_end(const struct guard *guard)
