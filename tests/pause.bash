@@ -2,15 +2,14 @@
 
 # moves WAY...: each of them counts on.
 moves() {
-	local way before
-	for way; do
-		eventually test -s "$way"
-		before=$(od -An -tu8 "$way")
-		eventually differs "$way" "$before"
-	done
+	local before
+	# restless makes the files in order.
+	eventually test -s "${*: -1}"
+	before=$(cksum "$@")
+	eventually all_differ "$before" "$@"
 }
 
-differs() { [[ $(od -An -tu8 "$1") != "$2" ]]; }
+all_differ() { ! cksum "${@:2}" | grep -Fx "$1"; }
 
 # stands WAY...: none of them does.
 stands() {

@@ -6,16 +6,15 @@ load common
 load receipts
 load pause
 
-WAYS=(timer session vfork threads traced masked hop)
+WAYS=(timer session vfork threads traced masked hop exec)
 
 state_of() { ps -o state= -p "$(pgrep -f "^$1\$")"; }
 has_state() { [[ $(state_of "$1") == "$2" ]]; }
 
 @test "every process is held, whatever it does" {
 	spawn sbx -q --name agent restless undumpable "${WAYS[@]}"
-	for _ in $(seq "${PAUSE_ROUNDS:-2}"); do
-		holds agent undumpable "${WAYS[@]}"
-	done
+	holds agent undumpable "${WAYS[@]}"
+	holds agent undumpable "${WAYS[@]}"
 }
 
 @test "without namespaces too, and in a nested sbx" {

@@ -90,6 +90,8 @@ static void take_hold(struct member *member)
 	} else if (member->tracer != gettid()) {
 		vec_push(&self.now.debugged, *member);
 	} else if (!is_at_rest(member)) {
+		/* A thread that calls exec changes its id, so the first interruption can miss. */
+		ptrace(PTRACE_INTERRUPT, member->tid, NULL, NULL);
 		note_obstacle(member, false, "is in a system call that cannot be interrupted");
 	}
 }

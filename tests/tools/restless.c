@@ -1,6 +1,6 @@
 /*
- * restless WAY...: processes that are hard to hold. Each way counts up in a file of its name, for
- * at most a minute.
+ * restless WAY...: processes that are hard to hold. Each way counts up in a file of its name. Run
+ * it in a sandbox, which ends them all when this exits after a minute.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -84,6 +84,23 @@ static void threads(void)
 	pthread_exit(NULL);
 }
 
+static void *execute(void *data)
+{
+	tick();
+	execl("/proc/self/exe", "restless", "--again", (char *)NULL);
+	return data;
+}
+
+/* A thread other than the first calls exec, over and over, which ends the others. */
+static void reexec(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 4; i++)
+		pthread_create(&thread, NULL, i < 3 ? count : execute, NULL);
+	plain();
+}
+
 /* The parent passes each signal on, as strace does. It gives up if it makes the child stop. */
 static void traced(void)
 {
@@ -114,9 +131,10 @@ static const struct {
 	{ "plain", plain },     { "timer", timer },   { "session", session },
 	{ "hop", hop },         { "vfork", vforked }, { "undumpable", undumpable },
 	{ "threads", threads }, { "traced", traced }, { "masked", masked },
+	{ "exec", reexec },
 };
 
-static void start(const char *name, void (*run)(void))
+static void open_counter(const char *name)
 {
 	int file = open(name, O_RDWR | O_CREAT, 0644);
 
@@ -125,6 +143,11 @@ static void start(const char *name, void (*run)(void))
 		exit(1);
 	}
 	counter = mmap(NULL, sizeof(*counter), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+}
+
+static void start(const char *name, void (*run)(void))
+{
+	open_counter(name);
 	if (fork() == 0) {
 		run();
 		_exit(0);
@@ -134,6 +157,10 @@ static void start(const char *name, void (*run)(void))
 int main(int argc, char **argv)
 {
 	deadline = time(NULL) + 60;
+	if (argc == 2 && strcmp(argv[1], "--again") == 0) {
+		open_counter("exec");
+		reexec();
+	}
 	for (int i = 1; i < argc; i++)
 		for (size_t way = 0; way < sizeof(ways) / sizeof(*ways); way++)
 			if (strcmp(argv[i], ways[way].name) == 0)
