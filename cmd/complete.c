@@ -69,6 +69,8 @@ static void offer_value(const struct line *line, const struct option_row *row, c
 		offer_profiles(line, value);
 	else if (streq(row->name, "set"))
 		offer_keys(line, value);
+	else if (streq(row->name, "publish"))
+		offer(line, value, PUBLISH_AUTO, "each server that starts inside");
 	else if (streq(row->argument, "DIR"))
 		puts("directories");
 	else

@@ -123,7 +123,7 @@ static int grant_main(struct invocation *invocation)
 static const struct option_row options[] = {
 	{ "read", "PATH", "let it read a file or folder" },
 	{ "write", "PATH", "let it read and change a file or folder" },
-	{ "publish", "[HOSTPORT:]PORT", "let the host reach a port inside" },
+	{ "publish", "PORT|auto", "let the host reach a port inside, or each server" },
 	{ "forward", "PORT", "let it reach a port of the host's loopback" },
 	{ "for", "DURATION", "how long it lasts; a host's rule needs one" },
 	{ "always", NULL, "also save it in your settings for the run's workspace" },

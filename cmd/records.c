@@ -69,6 +69,8 @@ char *record_subject(const json_t *record)
 	if (is_event(record, "answer"))
 		return xasprintf("%s: %s", receipt_text(record, "answer"),
 		                 receipt_text(record, "asked"));
+	if (is_event(record, "port"))
+		return xasprintf("%s: localhost:%llu", receipt_text(record, "action"), port);
 	if (is_event(record, "held"))
 		return xstrdup(receipt_text(record, "rule"));
 	if (is_event(record, "snapshot") && receipt_number(record, "number"))

@@ -27,7 +27,7 @@ static bool is_question(char **operands, size_t count)
 	if (streq(operands[0], "request"))
 		return count == 3;
 	return count == 2 && (is_about_path(operands) || streq(operands[0], "connect") ||
-	                      streq(operands[0], "env"));
+	                      streq(operands[0], "publish") || streq(operands[0], "env"));
 }
 
 /* Options that ask for a sandbox of their own. */
@@ -239,7 +239,8 @@ const struct command why_command = {
 	TAKES_POLICY,
 	2,
 	3,
-	"[OPTIONS] read PATH | write PATH | connect HOST:PORT | request METHOD URL | env NAME",
+	"[OPTIONS] read PATH | write PATH | connect HOST:PORT | request METHOD URL | "
+	"publish PORT | env NAME",
 	"give the verdict on one access, the rule behind it and the fix",
 	options,
 };

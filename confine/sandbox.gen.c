@@ -178,6 +178,15 @@ static void print_reported(void)
 	print_filter(filter, "reported_filter");
 }
 
+/* For `publish = auto`. The monitor lets each call go on. */
+static void print_listen(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+
+	add_calls(filter, SCMP_ACT_NOTIFY, "listen");
+	print_filter(filter, "listen_filter");
+}
+
 static void print_on_host(void)
 {
 	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
@@ -267,6 +276,7 @@ int main(void)
 	print_arguments();
 	print_namespaces();
 	print_reported();
+	print_listen();
 	print_group_signals();
 	print_one_group();
 	print_on_host();

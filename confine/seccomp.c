@@ -67,6 +67,7 @@ int seccomp_enforce(unsigned options, const struct owners *owners)
 
 	/* First, since the other filters would refuse these calls unheard. */
 	CHAIN_IF(options & SECCOMP_REPORTED, reported_filter);
+	CHAIN_IF((options & SECCOMP_REPORTED) && (options & SECCOMP_HEAR_LISTEN), listen_filter);
 	CHAIN_IF(true, arguments_filter);
 	CHAIN_IF(options & SECCOMP_NESTING, nesting_calls_filter);
 	CHAIN_IF(!(options & SECCOMP_NESTING), namespaces_filter);

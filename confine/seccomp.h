@@ -18,6 +18,7 @@ enum seccomp_options {
 	SECCOMP_BROKERED = 1 << 7,  /* hand socket(), listen() and connect() to a listener */
 	SECCOMP_ONE_GROUP = 1 << 8, /* no process leaves its group, so one signal ends them all */
 	SECCOMP_REPORTED = 1 << 9,  /* hand a listener some refused calls, if one can be had */
+	SECCOMP_HEAR_LISTEN = 1 << 10, /* with that, hand it listen() too */
 };
 
 struct owners;

@@ -8,9 +8,10 @@
 
 enum gateway_message_kind {
 	GATEWAY_RESOLVER,  /* its UDP socket and its TCP listener */
-	GATEWAY_LISTENER,  /* for the virtual addresses; `id` is its port, or 0 if it takes all */
+	GATEWAY_LISTENER,  /* for the virtual addresses, on port `number`; `id` too, or 0 for all */
 	GATEWAY_FORWARD,   /* listeners for the forward whose inside port is `id` */
 	GATEWAY_PUBLISHED, /* a client from the host, and fresh sockets inside to reach port `id` */
+	GATEWAY_FORWARDED, /* a client of a granted forward, for the host's port `id` */
 	GATEWAY_DIALLED,   /* a connection that was meant for the address in `text` and port `id` */
 	GATEWAY_QUERIES,   /* a socket whose messages are look-ups */
 	GATEWAY_GRANT,     /* the rule in `text`, for `number` milliseconds */

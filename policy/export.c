@@ -8,6 +8,7 @@
 
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/dirs.h"
 #include "base/fd.h"
 #include "policy/fs/find/drafts.h"
@@ -57,15 +58,6 @@ struct record {
 	const char *text;
 	struct origin from;
 };
-
-/* The clock by which the gateway ends a grant. */
-static int64_t boot_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void put_text(struct buf *out, const char *text)
 {
@@ -170,6 +162,17 @@ static void put_login(const struct login *login, struct buf *out)
 		put(out, "login-token-url", 0, (*rule)->text, &(*rule)->from);
 }
 
+/* The text is the key's value, and the number is when it ends, or 0. No pair means `auto`. */
+static void put_port(struct buf *out, bool forward, const struct port_pair *pair, uint64_t ends,
+                     const struct origin *from)
+{
+	auto_free char *text = !pair ? xstrdup(PUBLISH_AUTO)
+	                             : xasprintf("%u:%u", forward ? pair->inside : pair->host,
+	                                         forward ? pair->host : pair->inside);
+
+	put(out, forward ? "granted-forward" : "publish", ends, text, from);
+}
+
 void export_policy(const struct policy *policy, const struct net_policy *net,
                    const char *private_dir, struct buf *out)
 {
@@ -193,6 +196,10 @@ void export_policy(const struct policy *policy, const struct net_policy *net,
 		if (!pair->judged)
 			put(out, "forward", (uint64_t)pair->host << 16 | pair->inside, NULL,
 			    &pair->from);
+	vec_each(pair, &net->publishes)
+		put_port(out, false, pair, 0, &pair->from);
+	if (net->publish_auto)
+		put_port(out, false, NULL, 0, &net->publish_auto_from);
 	vec_each(rule, &net->rules.all)
 		put(out, "host",
 		    (*rule)->deny     ? HOST_DENIES
@@ -225,6 +232,14 @@ void export_paths(const struct policy *policy, struct buf *out)
 	vec_each(place, &policy->view.places)
 		put_place(&policy->view, place, out);
 	put_guard_globs(&policy->fs, out);
+}
+
+void export_port_grant(bool forward, const struct port_pair *pair, int64_t duration_ms,
+                       struct buf *out)
+{
+	static const struct origin from = { .file = "a grant" };
+
+	put_port(out, forward, pair, duration_ms ? (uint64_t)(boot_ms() + duration_ms) : 0, &from);
 }
 
 bool export_read(struct buf *out)
@@ -311,6 +326,25 @@ static bool take_rule(struct fs_policy *fs, const struct record *record)
 	return true;
 }
 
+static bool take_port(struct net_policy *net, const struct record *record)
+{
+	bool publish = streq(record->type, "publish");
+	struct port_pair pair;
+
+	if (record->number && record->number <= boot_ms())
+		return true;
+	if (publish && streq(record->text, PUBLISH_AUTO)) {
+		net->publish_auto = true;
+		net->publish_auto_from = record->from;
+		return true;
+	}
+	if (!port_pair_parse(record->text, publish, &pair))
+		return false;
+	pair.from = record->from;
+	vec_push(publish ? &net->publishes : &net->forwards, pair);
+	return true;
+}
+
 static bool take_host_rule(struct exported *run, const struct record *record)
 {
 	bool grant = streq(record->type, "grant");
@@ -377,6 +411,8 @@ static bool take(struct exported *run, const struct record *record)
 		return take_rule(&run->policy.fs, record);
 	if (streq(record->type, "host") || streq(record->type, "grant"))
 		return take_host_rule(run, record);
+	if (streq(record->type, "publish") || streq(record->type, "granted-forward"))
+		return take_port(net, record);
 	if (streq(record->type, "secret-host") || streq(record->type, "secret-request"))
 		return take_secret_rule(&run->secrets, record);
 	if (streq(record->type, "login-url") || streq(record->type, "login-token-url"))

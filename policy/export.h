@@ -32,6 +32,9 @@ void export_id(const char *id, struct buf *out);
 void export_grant(const char *rule, int64_t duration_ms, struct buf *out);
 /* The same when its paths change: `policy` has them all, and they replace the earlier ones. */
 void export_paths(const struct policy *policy, struct buf *out);
+/* The same for a port, or with no pair for `publish = auto`. A duration of 0 is the whole run. */
+void export_port_grant(bool forward, const struct port_pair *pair, int64_t duration_ms,
+                       struct buf *out);
 /* Inside a run: append the file's bytes. False, with errno, if it cannot be read. */
 bool export_read(struct buf *out);
 /* The runs in those bytes, innermost first; none if the bytes are not such a file. */

@@ -55,6 +55,8 @@ json_t *net_event_record(const struct net_event *event);
 void record_event(const char *event, json_t *fields);
 /* Add a grant that the live run has just been given to those rules. */
 void export_live_grant(const char *rule, int64_t duration_ms);
+/* The same for a port, or with no pair for `publish = auto`. A duration of 0 is the whole run. */
+void export_live_port(bool forward, const struct port_pair *pair, int64_t duration_ms);
 /* Replace their paths with those of this policy. */
 void export_live_paths(const struct policy *policy);
 

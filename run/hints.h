@@ -23,8 +23,8 @@ enum sensor {
 
 /* Init, with its capabilities: open the sensors for ports. The others are left at -1. */
 void sensors_open(const struct run *run, int fds[SENSORS]);
-/* Whether the run's seccomp listener is to go to SENSOR_CALLS. */
-bool sensors_want_calls(const struct run *run);
+/* The seccomp_options that give SENSOR_CALLS the run's listener, or 0. */
+unsigned sensors_filter_options(const struct run *run);
 /* Init: pass them to the monitor. confine_files() closes them with the rest. */
 void sensors_send(int channel, const int fds[SENSORS]);
 /* Monitor: take the descriptors of a MESSAGE_SENSORS. */
@@ -42,6 +42,8 @@ void hints_print(void);
 
 /* calls.c: system calls that are refused in any case. */
 
+/* Whether the listener is also to hear listen(), for `publish = auto`. */
+bool calls_hear_listen(const struct run *run);
 void calls_listen(const struct run *run, int listener);
 /* Count a refusal that the listener did not hear. */
 void calls_note(const struct run *run, enum refused_call call, const char *caller);

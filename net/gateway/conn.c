@@ -348,12 +348,18 @@ void conn_accept_dialled(int fd, const char *text, uint16_t port)
 void conn_accept_forward(int fd, uint16_t inside_port)
 {
 	const struct port_pair *pair = net_find_forward(gateway.net, inside_port);
-	struct conn *conn = create(fd, true, "localhost", pair->host);
-	struct net_decision decision = judge_forward(gateway.net, pair->host);
+
+	conn_accept_forwarded(fd, pair->host, pair->judged);
+}
+
+void conn_accept_forwarded(int fd, uint16_t host_port, bool judged)
+{
+	struct conn *conn = create(fd, true, "localhost", host_port);
+	struct net_decision decision = judge_forward(gateway.net, host_port);
 
 	if (conn && !decision.allowed)
 		conn_refuse(conn, decision);
-	else if (conn && pair->judged)
+	else if (conn && judged)
 		conn_admit(conn, false);
 	else if (conn)
 		conn->dial = dial_start(&conn->to, NULL, on_dialled, conn);

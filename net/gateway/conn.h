@@ -42,6 +42,8 @@ void conn_accept(int fd, uint16_t unused);
 /* A connection that the broker has redirected from the address in `text`. */
 void conn_accept_dialled(int fd, const char *text, uint16_t port);
 void conn_accept_forward(int fd, uint16_t inside_port);
+/* The same by the host's port. If `judged`, URL rules decide on each request. */
+void conn_accept_forwarded(int fd, uint16_t host_port, bool judged);
 void conn_accept_published(struct gateway_message *message);
 /* Judge a connection that has not been dialled, and dial, hold or refuse it. */
 void conn_admit(struct conn *conn, bool may_hold);

@@ -99,6 +99,9 @@ static void handle_message(struct gateway_message *message, const char *text)
 	case GATEWAY_PUBLISHED:
 		conn_accept_published(message);
 		break;
+	case GATEWAY_FORWARDED:
+		conn_accept_forwarded(message->fds[0], (uint16_t)message->id, false);
+		break;
 	case GATEWAY_DIALLED:
 		conn_accept_dialled(message->fds[0], text, (uint16_t)message->id);
 		break;

@@ -1,151 +1,228 @@
-/* Published ports. Runs in the monitor, which passes the sockets on and reads nothing. */
+/* Published ports and granted forwards. Runs in the monitor, which passes sockets on unread. */
 #include "net/monitor/publish.h"
-
-#include <linux/netlink.h>
 
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
-#include "net/namespace/netlink.h"
 #include "net/namespace/sockets.h"
 #include "policy/die.h"
 #include "policy/net/keys.h"
 
-/* The kernel has no event for listen(). A person takes longer than this to follow a link. */
-#define LOOK_EVERY_MS 500
+#define SUGGESTIONS_TRIED 32
+#define WAITING_MAX 4096
 
-struct on_demand {
-	const struct port_pair *pair;
-	struct gateway_message listener; /* with no sockets while the host's port is not taken */
-	bool reported;                   /* that the host's port is busy */
-};
-
-static VEC(struct gateway_message) listeners; /* `id` is the port inside */
-static VEC(struct on_demand) on_demand;
-static int sock_diag = -1;
+static VEC(struct relayed_port *) ports;
 static gateway_message_fn *deliver;
+
+static int host_socket(int domain, int type, int protocol)
+{
+	return socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol);
+}
+
+static bool listen_with(socket_fn *make, uint16_t port, struct gateway_message *message)
+{
+	message->fds[0] = socket_serve(make(AF_INET, SOCK_STREAM, 0), &localhost_v4, port);
+	if (message->fds[0] < 0)
+		return false;
+	message->fds[1] = socket_serve(make(AF_INET6, SOCK_STREAM, 0), &localhost_v6, port);
+	message->count = message->fds[1] < 0 ? 1 : 2;
+	if (message->fds[1] >= 0 || errno != EADDRINUSE)
+		return true;
+	gateway_message_close(message);
+	errno = EADDRINUSE;
+	return false;
+}
 
 bool listen_on_loopback(uint16_t port, struct gateway_message *message)
 {
-	const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+	return listen_with(host_socket, port, message);
+}
 
-	message->fds[0] = socket_serve(socket(AF_INET, type, 0), &localhost_v4, port);
-	if (message->fds[0] < 0)
-		return false;
-	message->fds[1] = socket_serve(socket(AF_INET6, type, 0), &localhost_v6, port);
-	message->count = message->fds[1] < 0 ? 1 : 2;
-	return message->fds[1] >= 0 || errno != EADDRINUSE;
+struct relayed_port *port_next(const struct relayed_port *port)
+{
+	bool passed = !port;
+
+	vec_each(each, &ports) {
+		if (passed && (*each)->listener.count)
+			return *each;
+		passed = passed || *each == port;
+	}
+	return NULL;
+}
+
+struct relayed_port *port_find(bool forward, uint16_t number)
+{
+	vec_each(port, &ports)
+		if ((*port)->listener.count && (*port)->forward == forward &&
+		    (forward ? (*port)->inside : (*port)->host) == number)
+			return *port;
+	return NULL;
+}
+
+bool port_is_published(uint16_t inside)
+{
+	vec_each(port, &ports)
+		if ((*port)->listener.count && !(*port)->forward && (*port)->inside == inside)
+			return true;
+	return false;
+}
+
+static void check_time(void *data);
+
+static void close_port(struct relayed_port *port)
+{
+	for (size_t i = 0; i < port->listener.count; i++) {
+		loop_unwatch(port->listener.fds[i]);
+		/* A child of the monitor may have a copy, which must not go on listening. */
+		shutdown(port->listener.fds[i], SHUT_RDWR);
+	}
+	gateway_message_close(&port->listener);
+	loop_cancel(check_time, port);
+}
+
+static void check_time(void *data)
+{
+	struct relayed_port *port = data;
+	int64_t left = port->ends - boot_ms();
+
+	if (!port->ends || port->ends == PORT_FOREVER)
+		return;
+	if (left > 0) {
+		loop_timer(left, check_time, port);
+		return;
+	}
+	port->ends = 0;
+	if (!port->followed)
+		close_port(port);
+	port->expired(port);
+}
+
+/* False if no client was waiting. */
+static bool accept_once(struct relayed_port *port)
+{
+	bool any = false;
+
+	/* The loop's timers stand still while the machine sleeps, and a grant's time does not. */
+	check_time(port);
+	for (size_t i = 0; i < port->listener.count; i++) {
+		struct gateway_message message = {
+			.kind = port->forward ? GATEWAY_FORWARDED : GATEWAY_PUBLISHED,
+			.id = port->forward ? port->host : port->inside,
+			.count = 1,
+		};
+
+		message.fds[0] =
+			accept4(port->listener.fds[i], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+		if (message.fds[0] < 0)
+			continue;
+		if (!port->forward) {
+			/* The server inside may listen on either loopback address. */
+			message.fds[1] = inside_socket(AF_INET, SOCK_STREAM, 0);
+			message.fds[2] =
+				message.fds[1] < 0 ? -1 : inside_socket(AF_INET6, SOCK_STREAM, 0);
+			message.count += (message.fds[1] >= 0) + (message.fds[2] >= 0);
+		}
+		deliver(&message);
+		any = true;
+	}
+	return any;
+}
+
+static void on_client(void *port)
+{
+	accept_once(port);
+}
+
+static void start_accepting(struct relayed_port *port)
+{
+	for (size_t i = 0; i < port->listener.count; i++)
+		loop_watch(port->listener.fds[i], on_client, port);
+}
+
+static struct relayed_port *free_slot(void)
+{
+	vec_each(port, &ports)
+		if (!(*port)->listener.count)
+			return *port;
+	return *vec_push(&ports, xcalloc(1, sizeof(struct relayed_port)));
+}
+
+struct relayed_port *port_open(bool forward, uint16_t host, uint16_t inside)
+{
+	struct relayed_port *port = free_slot();
+
+	*port = (struct relayed_port){ .forward = forward, .host = host, .inside = inside };
+	if (!listen_with(forward ? inside_socket : host_socket, forward ? inside : host,
+	                 &port->listener))
+		return NULL;
+	if (deliver)
+		start_accepting(port);
+	return port;
+}
+
+void port_keep(struct relayed_port *port, int64_t ends,
+               void (*expired)(const struct relayed_port *))
+{
+	port->ends = ends > port->ends ? ends : port->ends;
+	port->expired = expired;
+	check_time(port);
+}
+
+void port_unfollow(struct relayed_port *port)
+{
+	port->followed = false;
+	if (!port->ends)
+		close_port(port);
+}
+
+uint16_t port_suggest(bool forward, uint16_t busy)
+{
+	uint16_t port = busy < IPPORT_RESERVED ? UNPRIVILEGED_OFFSET + busy : busy + 1;
+
+	for (int tried = 0; tried < SUGGESTIONS_TRIED; tried++, port++) {
+		struct gateway_message trial = { 0 };
+
+		port = port ? port : UNPRIVILEGED_OFFSET;
+		if (listen_with(forward ? inside_socket : host_socket, port, &trial)) {
+			gateway_message_close(&trial);
+			return port;
+		}
+	}
+	return 0;
 }
 
 void publish_listen(const struct net_policy *net)
 {
 	vec_each(pair, &net->publishes) {
-		if (pair->on_demand) {
-			/* What listens inside on a forwarded port is sbx itself. */
-			if (!net_find_forward(net, pair->inside))
-				vec_push(&on_demand,
-				         (struct on_demand){ .pair = pair,
-				                             .listener.id = pair->inside });
+		if (pair->on_demand)
 			continue;
-		}
 
-		struct gateway_message *message =
-			vec_push(&listeners, (struct gateway_message){ .id = pair->inside });
-
-		if (!listen_on_loopback(pair->host, message))
+		struct relayed_port *port = port_open(false, pair->host, pair->inside);
+		if (!port)
 			origin_die(&pair->from,
 			           "cannot publish on the host's port %u: %s; choose another with "
 			           "--publish HOST-PORT:%u",
 			           pair->host, strerror(errno), pair->inside);
+		port_keep(port, PORT_FOREVER, NULL);
 	}
-}
-
-static void accept_client(void *data)
-{
-	const struct gateway_message *listener = data;
-
-	for (size_t i = 0; i < listener->count; i++) {
-		struct gateway_message message = { GATEWAY_PUBLISHED, listener->id, .count = 1 };
-
-		message.fds[0] =
-			accept4(listener->fds[i], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-		if (message.fds[0] < 0)
-			continue;
-		/* The server inside may listen on either loopback address. */
-		message.fds[1] = inside_socket(AF_INET, SOCK_STREAM, 0);
-		message.fds[2] = message.fds[1] < 0 ? -1 : inside_socket(AF_INET6, SOCK_STREAM, 0);
-		message.count += (message.fds[1] >= 0) + (message.fds[2] >= 0);
-		deliver(&message);
-	}
-}
-
-static void start_accepting(struct gateway_message *listener)
-{
-	for (size_t i = 0; i < listener->count; i++)
-		loop_watch(listener->fds[i], accept_client, listener);
-}
-
-static void give_up_port(struct gateway_message *listener)
-{
-	for (size_t i = 0; i < listener->count; i++)
-		loop_unwatch(listener->fds[i]);
-	gateway_message_close(listener);
-}
-
-/* A busy port is named at once, since a sign-in may be waiting, and tried again at the next look.
- */
-static void take_port(struct on_demand *port)
-{
-	if (listen_on_loopback(port->pair->host, &port->listener)) {
-		start_accepting(&port->listener);
-		return;
-	}
-	if (!port->reported)
-		note("the server on port %u inside cannot be reached until the host's port %u is "
-		     "free: %s",
-		     port->pair->inside, port->pair->host, strerror(errno));
-	port->reported = true;
-	give_up_port(&port->listener);
-}
-
-static void follow_servers(UNUSED void *data)
-{
-	vec_each(port, &on_demand) {
-		/* If the kernel cannot tell, the port is held for the whole run. */
-		int listens = netlink_listens(sock_diag, port->pair->inside);
-
-		port->reported = port->reported || listens < 0;
-		if (!listens)
-			give_up_port(&port->listener);
-		else if (!port->listener.count)
-			take_port(port);
-	}
-	loop_timer(LOOK_EVERY_MS, follow_servers, NULL);
-}
-
-/* Making a socket inside takes a process, which a short run is spared. */
-static void first_look(UNUSED void *data)
-{
-	sock_diag = inside_socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
-	follow_servers(NULL);
 }
 
 void publish_serve(gateway_message_fn *to_gateway)
 {
 	deliver = to_gateway;
-	vec_each(listener, &listeners)
-		start_accepting(listener);
-	if (on_demand.len)
-		loop_timer(LOOK_EVERY_MS, first_look, NULL);
+	vec_each(port, &ports)
+		start_accepting(*port);
+}
+
+void publish_accept_waiting(void)
+{
+	vec_each(port, &ports)
+		for (int i = 0; i < WAITING_MAX && (*port)->forward && accept_once(*port); i++)
+			continue;
 }
 
 void publish_close(void)
 {
-	loop_cancel(first_look, NULL);
-	loop_cancel(follow_servers, NULL);
-	close_fd(&sock_diag);
-	vec_each(listener, &listeners)
-		give_up_port(listener);
-	vec_each(port, &on_demand)
-		give_up_port(&port->listener);
+	vec_each(port, &ports)
+		close_port(*port);
 }

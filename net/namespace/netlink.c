@@ -1,6 +1,7 @@
 /* Addresses, routes one nftables rule and a look at listeners. Runs in init and in the monitor. */
 #include "net/namespace/netlink.h"
 
+#include <linux/filter.h>
 #include <linux/if.h>
 #include <linux/inet_diag.h>
 #include <linux/netfilter.h>
@@ -18,6 +19,7 @@
 #include "policy/net/keys.h"
 
 #define LOOPBACK_INDEX 1
+#define DUMP_PART 32768 /* the most that the kernel sends at once */
 #define TABLE "sbx"
 #define CHAIN "divert"
 #define IPV4_DESTINATION 16 /* offsets in the headers */
@@ -221,8 +223,17 @@ int netlink_divert(uint16_t port)
 	return submit(&batch, NETLINK_NETFILTER);
 }
 
-/* The kernel picks the listeners by port, so any entry before the end of the dump is one. */
-static int family_listens(int sock_diag, uint8_t family, uint16_t port)
+static void report_listener(const struct inet_diag_msg *entry, listener_fn *fn)
+{
+	struct address address = any_v4;
+	size_t size = entry->idiag_family == AF_INET ? 4 : 16;
+
+	memcpy(address.bytes + 16 - size, entry->id.idiag_src, size);
+	fn(&address, ntohs(entry->id.idiag_sport));
+}
+
+/* The kernel makes each part of the dump as the last is read, so nothing here waits. */
+static int family_listeners(int sock_diag, uint8_t family, listener_fn *fn)
 {
 	struct {
 		struct nlmsghdr header;
@@ -232,27 +243,49 @@ static int family_listens(int sock_diag, uint8_t family, uint16_t port)
 		                  .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP },
 		      .query = { .sdiag_family = family,
 		                 .sdiag_protocol = IPPROTO_TCP,
-		                 .idiag_states = 1 << TCP_LISTEN,
-		                 .id.idiag_sport = htons(port) } };
-	struct {
-		struct nlmsghdr header;
-		int error;
-	} first;
-	int result = -EPROTO;
+		                 .idiag_states = 1 << TCP_LISTEN } };
+	struct nlmsghdr part[DUMP_PART / sizeof(struct nlmsghdr)];
 
 	if (send(sock_diag, &request, sizeof(request), 0) < 0)
 		return -errno;
-	if (recv(sock_diag, &first, sizeof(first), 0) == sizeof(first))
-		result = first.header.nlmsg_type == SOCK_DIAG_BY_FAMILY ? 1 : first.error;
-	/* The socket does not block, and takes no new request until the dump has been read. */
-	while (recv(sock_diag, &first, sizeof(first), 0) > 0)
-		continue;
-	return result;
+	for (int left; (left = (int)recv(sock_diag, part, sizeof(part), 0)) > 0;)
+		for (struct nlmsghdr *at = part; nlmsg_ok(at, left); at = nlmsg_next(at, &left)) {
+			/* Both the end of a dump and an error start with a negative errno, or 0. */
+			if (at->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+				return *(int *)nlmsg_data(at);
+			report_listener(nlmsg_data(at), fn);
+		}
+	return -errno;
 }
 
-int netlink_listens(int sock_diag, uint16_t port)
+int netlink_listeners(int sock_diag, listener_fn *fn)
 {
-	int v4 = family_listens(sock_diag, AF_INET, port);
+	int error = family_listeners(sock_diag, AF_INET, fn);
 
-	return v4 ? v4 : family_listens(sock_diag, AF_INET6, port) > 0;
+	/* A kernel may lack IPv6. */
+	if (!error)
+		family_listeners(sock_diag, AF_INET6, fn);
+	return error;
+}
+
+int netlink_hear_closings(void)
+{
+	/* A socket that was connected still has its peer's port. */
+	struct sock_filter without_peer[] = {
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS,
+		         NLMSG_HDRLEN + offsetof(struct inet_diag_msg, id.idiag_dport)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, NLMSG_HDRLEN),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	struct sock_fprog filter = { ARRAY_LEN(without_peer), without_peer };
+	struct sockaddr_nl groups = { .nl_family = AF_NETLINK,
+		                      .nl_groups = 1 << (SKNLGRP_INET_TCP_DESTROY - 1) |
+		                                   1 << (SKNLGRP_INET6_TCP_DESTROY - 1) };
+	auto_close int fd = inside_socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) < 0 ||
+	    bind(fd, (struct sockaddr *)&groups, sizeof(groups)) < 0)
+		return -errno;
+	return take_fd(&fd);
 }

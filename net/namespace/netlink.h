@@ -12,5 +12,9 @@ int netlink_raise_loopback(void);
 int netlink_route(const struct range *range);
 /* Hand every TCP connection to a foreign address, whatever its port, to the listener on `port`. */
 int netlink_divert(uint16_t port);
-/* 1 if a TCP socket listens on the port, in the namespace of this NETLINK_SOCK_DIAG socket. */
-int netlink_listens(int sock_diag, uint16_t port);
+
+typedef void listener_fn(const struct address *address, uint16_t port);
+/* Call `fn` for each listening TCP socket in the namespace of this NETLINK_SOCK_DIAG socket. */
+int netlink_listeners(int sock_diag, listener_fn *fn);
+/* Returns a socket that gets a message when a TCP socket with no peer is destroyed inside. */
+int netlink_hear_closings(void);

@@ -21,7 +21,15 @@ static VEC(uint32_t) ports;
 void redirect_note(const struct gateway_message *message)
 {
 	method = message->id ? EACH_PORT : ALL_PORTS;
-	vec_push(&ports, message->id);
+	vec_push(&ports, (uint32_t)message->number);
+}
+
+bool redirect_has_port(uint16_t port)
+{
+	vec_each(known, &ports)
+		if (*known == port)
+			return true;
+	return false;
 }
 
 /* For both families, if the kernel has both. */
@@ -38,9 +46,10 @@ static int listen_everywhere(uint16_t port, bool transparent)
 	return socket_serve(fd, v6 ? &any_v6 : &any_v4, port);
 }
 
-static void hand_over(int fd, uint16_t port, gateway_message_fn *deliver)
+static void hand_over(int fd, uint16_t port, bool takes_all, gateway_message_fn *deliver)
 {
-	struct gateway_message message = { GATEWAY_LISTENER, port, .count = 1, .fds = { fd } };
+	struct gateway_message message = { GATEWAY_LISTENER, takes_all ? 0 : port, port, .count = 1,
+		                           .fds = { fd } };
 
 	redirect_note(&message);
 	deliver(&message);
@@ -61,18 +70,17 @@ static void try_all_ports(gateway_message_fn *deliver)
 	netlink_route(&virtual_v6);
 	if (fd >= 0 && getsockname(fd, &local.any, &size) == 0 &&
 	    address_from_socket(&local.any, &address, &port) && netlink_divert(port) == 0)
-		hand_over(take_fd(&fd), 0, deliver);
+		hand_over(take_fd(&fd), port, true, deliver);
 }
 
 static bool open_port(uint16_t port, gateway_message_fn *deliver)
 {
-	vec_each(known, &ports)
-		if (*known == port)
-			return true;
+	if (redirect_has_port(port))
+		return true;
 
 	int fd = listen_everywhere(port, false);
 	if (fd >= 0)
-		hand_over(fd, port, deliver);
+		hand_over(fd, port, false, deliver);
 	return fd >= 0;
 }
 

@@ -14,3 +14,5 @@ typedef void gateway_message_fn(struct gateway_message *);
 bool redirect_ports(const struct host_rule *rule, gateway_message_fn *deliver);
 /* Monitor: take note of a listener that init has made. */
 void redirect_note(const struct gateway_message *message);
+/* Whether one of those listeners has this port inside. */
+bool redirect_has_port(uint16_t port);

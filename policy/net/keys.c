@@ -2,6 +2,7 @@
 #include "policy/net/keys.h"
 
 #include "policy.h"
+#include "policy/net/decide.h"
 
 const struct range virtual_v4 = { ADDRESS_V4(198, 18, 0, 0), ADDRESS_V4_BITS + 15 };
 const struct range virtual_v6 = { { { 0xfd, 0x73, 0x62, 0x78 } }, 96 };
@@ -142,22 +143,54 @@ static bool add_private(struct policy *policy, const struct setting *setting, st
 }
 
 /* Either way the port that listens comes first, as in ssh -L and docker -p. */
+bool port_pair_parse(const char *text, bool publish, struct port_pair *pair)
+{
+	const char *colon = strchr(text, ':'), *second = colon ? colon + 1 : text;
+
+	*pair = (struct port_pair){ 0 };
+	return parse_port(text, strcspn(text, ":"), publish ? &pair->host : &pair->inside) &&
+	       parse_port(second, strlen(second), publish ? &pair->inside : &pair->host);
+}
+
+const char *port_pair_forms(bool publish)
+{
+	return publish ? "auto, PORT or HOST-PORT:INSIDE-PORT, with ports from 1 to 65535"
+	               : "PORT or INSIDE-PORT:HOST-PORT, with ports from 1 to 65535";
+}
+
+char *net_auto_refusal(const struct net_policy *net, uint16_t port)
+{
+	struct net_decision decision = judge_forward(net, port);
+
+	if (!decision.allowed)
+		return xstrdup(decision.why);
+	if (port < IPPORT_RESERVED)
+		return xasprintf("'auto' takes no port below %d", IPPORT_RESERVED);
+	/* The gateway may send secrets there, and the sandbox must not be what gets them. */
+	vec_each(pair, &net->forwards)
+		if (pair->host == port)
+			return xstrdup("this run uses the host's own server on that port");
+	return NULL;
+}
+
 static bool add_ports(struct policy *policy, const struct setting *setting, struct error *error)
 {
 	bool publish = setting->key->variant;
 	port_pairs *pairs = publish ? &policy->net.publishes : &policy->net.forwards;
-	const char *text = setting->value, *colon = strchr(text, ':');
-	const char *second = colon ? colon + 1 : text;
-	uint16_t listens, serves;
+	struct port_pair pair;
 
-	if (!parse_port(text, strcspn(text, ":"), &listens) ||
-	    !parse_port(second, strlen(second), &serves))
-		return setting_fail(error, setting,
-		                    "'%s' is not PORT or %s, with ports from 1 to 65535", text,
-		                    publish ? "HOST-PORT:INSIDE-PORT" : "INSIDE-PORT:HOST-PORT");
+	if (publish && streq(setting->value, PUBLISH_AUTO)) {
+		policy->net.publish_auto = true;
+		policy->net.publish_auto_from = setting->from;
+		return true;
+	}
+	if (!port_pair_parse(setting->value, publish, &pair))
+		return setting_fail(error, setting, "'%s' is not %s", setting->value,
+		                    port_pair_forms(publish));
+	pair.from = setting->from;
+	pair.on_demand = setting->optional;
 
-	struct port_pair pair = { publish ? listens : serves, publish ? serves : listens,
-		                  setting->from, .on_demand = setting->optional };
+	uint16_t listens = publish ? pair.host : pair.inside;
 	vec_each(other, pairs) {
 		if ((publish ? other->host : other->inside) != listens)
 			continue;
@@ -207,8 +240,8 @@ const struct key net_keys[] = {
 	  "non-public addresses that allowed names may resolve to" },
 	{ "forward", "forward", "PORT", KEY_LIST | KEY_COMMAS, add_ports, NULL,
 	  "make a port on the host's localhost reachable inside", false },
-	{ "publish", "publish", "PORT", KEY_LIST | KEY_COMMAS | KEY_OPTIONAL, add_ports, NULL,
-	  "make a port inside reachable on the host's localhost", true },
+	{ "publish", "publish", "PORT|auto", KEY_LIST | KEY_COMMAS | KEY_OPTIONAL, add_ports, NULL,
+	  "make a port inside, or each server, reachable on the host", true },
 	{ "upstream", NULL, "URL", KEY_SENSITIVE, set_upstream, NULL,
 	  "the proxy to go through, or none; by default HTTPS_PROXY" },
 	{ "upstream-from", NULL, "NAME", KEY_LIST | KEY_COMMAS, add_upstream_from, NULL,
@@ -245,8 +278,8 @@ static bool check_host_mode(const struct net_policy *net, struct error *error)
 }
 
 /* A forward's bytes are not examined. */
-static bool check_forward(const struct net_policy *net, const struct port_pair *pair,
-                          struct error *error)
+bool net_check_forward(const struct net_policy *net, const struct port_pair *pair,
+                       struct error *error)
 {
 	vec_each(rule, &net->rules.all)
 		if ((*rule)->deny && (*rule)->scheme && streq((*rule)->to.host, "localhost") &&
@@ -269,7 +302,7 @@ bool net_policy_finish(struct policy *policy, struct error *error)
 	if (net->mode == NET_HOST && !check_host_mode(net, error))
 		return false;
 	vec_each(pair, &net->forwards)
-		if (!pair->judged && !check_forward(net, pair, error))
+		if (!pair->judged && !net_check_forward(net, pair, error))
 			return false;
 	vec_each(out, &net->publishes) {
 		const struct port_pair *back = net_find_forward(net, out->inside);

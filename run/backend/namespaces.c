@@ -130,8 +130,7 @@ static NORETURN void build(struct launch *launch)
 	each_feature(run, setup);
 	sensors_open(run, sensors); /* the last to need capabilities */
 	/* Drops them, and loads the filter. */
-	sensors[SENSOR_CALLS] =
-		confine_thread(launch, sensors_want_calls(run) ? SECCOMP_REPORTED : 0);
+	sensors[SENSOR_CALLS] = confine_thread(launch, sensors_filter_options(run));
 	sensors_send(launch->channel, sensors);
 	init_found_group(launch);
 	pthread_join(thread, NULL);

@@ -64,6 +64,15 @@ void export_live_paths(const struct policy *policy)
 		close_fd(&file);
 }
 
+void export_live_port(bool forward, const struct port_pair *pair, int64_t duration_ms)
+{
+	auto_buf struct buf record = { 0 };
+
+	export_port_grant(forward, pair, duration_ms, &record);
+	if (file >= 0 && !write_all(file, record.data, record.len))
+		close_fd(&file);
+}
+
 const struct run_feature export_feature = { .rules = rules,
 	                                    .supervise = supervise,
 	                                    .ready = ready };

@@ -22,6 +22,7 @@
 #include "net/monitor/publish.h"
 #include "net/monitor/refusals.h"
 #include "net/monitor/secret_sources.h"
+#include "net/monitor/servers.h"
 #include "net/namespace/sockets.h"
 #include "run/backend.h"
 
@@ -38,6 +39,7 @@ struct subscriber {
 static struct {
 	const struct policy *policy;
 	const struct net_policy *net; /* the run's */
+	const char *run_id;
 	VEC(struct subscriber) subscribers;
 	bool ca_bundle_files, inspects;
 	bool capped;
@@ -80,6 +82,7 @@ static void on_event(const struct net_event *event)
 	if (!event) {
 		self.lost = true;
 		drop_waiting();
+		servers_end();
 		publish_close();
 		warn("the gateway has died, so the sandbox's network is closed for the rest of the "
 		     "run");
@@ -155,10 +158,12 @@ static void hear_init(UNUSED void *data)
 	}
 	loop_unwatch(self.from_init[0]);
 	close_fd(&self.from_init[0]);
-	if (self.lost)
+	if (self.lost) {
 		drop_waiting();
-	else if (self.located)
+	} else if (self.located) {
 		publish_serve(send_client);
+		servers_follow(self.net, self.run_id);
+	}
 }
 
 static void open_network(UNUSED void *data)
@@ -248,6 +253,7 @@ static void planned(struct run *run)
 
 	self.policy = run->policy;
 	self.net = net;
+	self.run_id = run->id;
 	if (net->mode == NET_HOST) {
 		sources_note_left_out(run->policy);
 		logins_note_left_out(run->policy);
@@ -339,6 +345,8 @@ static bool something_waits(void)
 static void finish(struct run *run)
 {
 	hear_init(NULL);
+	servers_end();
+	publish_accept_waiting();
 	publish_close();
 	if (something_waits())
 		open_network(NULL);
@@ -389,7 +397,7 @@ char *network_check_grant(const char *text, struct host_rule *rule)
 	if (self.net->mode != NET_ALLOWLIST)
 		return xstrdup("the run has no gateway, since its net.mode is not allowlist");
 	if (streq(rule->to.host, "localhost"))
-		return xstrdup("the host's localhost can be opened only when a run starts");
+		return xstrdup("the host's localhost is opened by port; grant --forward PORT");
 	if (rule->scheme == SCHEME_HTTPS && !self.inspects)
 		return xstrdup("the run started without URL rules, so it cannot inspect TLS; grant "
 		               "the host");
@@ -419,6 +427,14 @@ const char *network_grant(const char *text, int64_t duration_ms)
 	}
 	host_rule_free(&rule);
 	return problem;
+}
+
+const char *network_why_no_ports(void)
+{
+	hear_init(NULL);
+	if (self.lost)
+		return "the run's gateway has died";
+	return self.located ? NULL : "its network is not set up";
 }
 
 void network_hold(int64_t wait_ms)

@@ -35,6 +35,9 @@ const char *network_grant(const char *text, int64_t duration_ms);
 /* Only parse it into `rule`, and check it. Returns NULL, or the reason, which the caller frees. */
 char *network_check_grant(const char *text, struct host_rule *rule);
 
+/* NULL if net/monitor/publish.h and servers.h can be used now. From `supervise` on. */
+const char *network_why_no_ports(void);
+
 /*
  * While `wait_ms` is not 0, a connection to a host or port that no rule mentions waits that long
  * for an answer, and NET_HELD comes, once for each HOST:PORT. No answer is a no, and after a no

@@ -8,9 +8,9 @@
 #include "run/monitor/requests.h"
 
 static const struct grant_handler *const handlers[GRANT_KINDS] = {
-	[GRANT_HOST] = &host_grants,
-	[GRANT_READ] = &path_grants,
-	[GRANT_WRITE] = &path_grants,
+	[GRANT_HOST] = &host_grants,    [GRANT_READ] = &path_grants,
+	[GRANT_WRITE] = &path_grants,   [GRANT_PUBLISH] = &port_grants,
+	[GRANT_FORWARD] = &port_grants,
 };
 
 static struct run *this_run;

@@ -1,14 +1,16 @@
 /*
  * The filter hands the monitor a few system calls that the sandbox never allows, so that a hint can
  * name the caller. The monitor refuses each of them; without it, the kernel does. It also answers
- * for the changes of owner and mode in confine/owners.h.
+ * for the changes of owner and mode in confine/owners.h, and passes on news of listen().
  */
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
 #include "confine/owners.h"
+#include "net/monitor/servers.h"
 #include "policy/toolconfig/filter.h"
 #include "run/hints.h"
 #include "run/monitor/chgrp.h"
@@ -17,6 +19,7 @@
 static struct {
 	const struct run *run;
 	int listener;
+	struct notify_thread thread;
 	bool kept_owner; /* root was told that a file had another owner now */
 } self;
 
@@ -66,7 +69,8 @@ static void on_call(UNUSED void *data)
 {
 	struct seccomp_notif heard;
 
-	if (!notify_receive(self.listener, &heard))
+	if (calls_hear_listen(self.run) ? !notify_thread_receive(&self.thread, &heard)
+	                                : !notify_receive(self.listener, &heard))
 		return;
 
 	gid_t group;
@@ -91,9 +95,21 @@ static void on_call(UNUSED void *data)
 	                                              : EPERM);
 }
 
+bool calls_hear_listen(const struct run *run)
+{
+	return run->net.publish_auto && run->net.mode == NET_ALLOWLIST;
+}
+
 void calls_listen(const struct run *run, int listener)
 {
 	self.run = run;
 	self.listener = listener;
-	loop_watch(listener, on_call, NULL);
+	if (!calls_hear_listen(run)) {
+		loop_watch(listener, on_call, NULL);
+		return;
+	}
+	if (!notify_thread_start(&self.thread, listener, SYS_listen))
+		die_errno("cannot start the thread that hears of new servers");
+	loop_watch(self.thread.others[0], on_call, NULL);
+	servers_hear(self.thread.passed);
 }

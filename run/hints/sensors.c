@@ -1,6 +1,7 @@
 /* Handing the sensors from init, which can make them, to the monitor, which reads them. */
 #include <sys/socket.h>
 
+#include "confine/seccomp.h"
 #include "run/hints.h"
 #include "run/sandbox/channel.h"
 
@@ -16,12 +17,16 @@ void sensors_open(const struct run *run, int fds[SENSORS])
 }
 
 /* A process can have one listener above it, and a sandbox inside may need that. */
-bool sensors_want_calls(const struct run *run)
+unsigned sensors_filter_options(const struct run *run)
 {
 	bool changes_owners = !geteuid() || getgroups(0, NULL) > 0;
 
-	return (!quiet || changes_owners) && !run->observed && !run->inside &&
-	       !run->policy->sandbox.nested && !run->policy->sandbox.leaves_listener;
+	if (run->observed || run->inside || run->policy->sandbox.nested ||
+	    run->policy->sandbox.leaves_listener)
+		return 0;
+	if (calls_hear_listen(run))
+		return SECCOMP_REPORTED | SECCOMP_HEAR_LISTEN;
+	return !quiet || changes_owners ? SECCOMP_REPORTED : 0;
 }
 
 void sensors_send(int channel, const int fds[SENSORS])

@@ -22,3 +22,19 @@ void notify_let_go(int listener, const struct seccomp_notif *call);
 void notify_signal(int listener, const struct seccomp_notif *call, int signal);
 /* The name that a process has given itself, or NULL. The caller frees it. */
 char *notify_caller_name(pid_t pid);
+
+/*
+ * A thread that reads the listener, for a call that must not wait for the monitor's loop. Until a
+ * call is read, a signal can make it fail with EINTR.
+ */
+struct notify_thread {
+	int listener;
+	int number;    /* of the call that it lets go on at once */
+	int passed;    /* an eventfd that counts those */
+	int others[2]; /* a pipe, with every other call */
+};
+
+/* `thread` must live until exit. False, with errno, on failure. */
+bool notify_thread_start(struct notify_thread *thread, int listener, int number);
+/* Once others[0] is readable: in place of notify_receive(). */
+bool notify_thread_receive(const struct notify_thread *thread, struct seccomp_notif *call);

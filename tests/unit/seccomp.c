@@ -10,7 +10,7 @@
 #include "tests/unit/check.h"
 
 #define X32_BIT 0x40000000
-#define ALL_OPTIONS (2 * SECCOMP_REPORTED - 1)
+#define ALL_OPTIONS (2 * SECCOMP_HEAR_LISTEN - 1)
 #define ARGUMENT_SAMPLES 300
 
 /* In order of precedence. A filter applies if all of `with` and none of `without` are set. */
@@ -22,6 +22,7 @@ static struct reference {
 	struct sock_filter steps[BPF_MAXINSNS];
 } references[] = {
 	{ .name = "reported_filter", .with = SECCOMP_REPORTED },
+	{ .name = "listen_filter", .with = SECCOMP_REPORTED | SECCOMP_HEAR_LISTEN },
 	{ .name = "arguments_filter" },
 	{ .name = "nesting_calls_filter", .with = SECCOMP_NESTING },
 	{ .name = "namespaces_filter", .without = SECCOMP_NESTING },
