@@ -78,7 +78,10 @@ let_expire() { kill -CONT "$MONITOR" && eventually expired "$1"; }
 @test "a tree that appears elsewhere keeps its hides, also when the host replaces one" {
 	echo SECRET >"$HOME/.netrc"
 	echo SECRET >"$HOME/data/key"
+	git config --global http.extraHeader 'Authorization: Bearer SECRET'
 	live --hide "$HOME/data/key"
+	run -125 sbx grant live --read "$HOME/.gitconfig"
+	says 'holds a credential'
 	run -0 sbx grant live --read "$HOME"
 	at=/run/sbx/grants$HOME
 	says "(at $at)"
@@ -91,6 +94,11 @@ let_expire() { kill -CONT "$MONITOR" && eventually expired "$1"; }
 	run -0 inside "$(command -v sbx) why read $at/data/sub/note"
 	run -1 inside "$(command -v sbx) why read $HOME/data/sub/note"
 	says "$at/data/sub/note"
+	sbx grant live --write "$HOME"
+	[[ -d $HOME/.config/sbx ]]
+	run -2 inside "echo x >$at/.config/sbx/config.ini"
+	says 'Permission denied'
+	inside "touch $at/.config/other"
 }
 
 @test "what a flag or a restriction refuses is refused, and the run goes on" {
@@ -123,10 +131,13 @@ let_expire() { kill -CONT "$MONITOR" && eventually expired "$1"; }
 @test "a granted repository is hidden, protected and guarded like a workspace" {
 	live
 	(cd "$LIB" && new_repo && mkdir deep && echo SECRET >.env && echo mine | tee .envrc >deep/mise.toml)
+	spawn env -C "$LIB" sleep 100
+	eventually test "/proc/$!/cwd" -ef "$LIB"
+	echo $! >"$LIB/server.pid"
 	sbx grant live --write "$LIB"
 	inside "cd $LIB && echo two >file && git commit -qam two"
 	closed .env
-	for file in .git/hooks/pre-commit .git/config .envrc deep/mise.toml; do
+	for file in .git/hooks/pre-commit .git/config .envrc deep/mise.toml server.pid; do
 		run -2 inside "echo x >>$file"
 		says 'Read-only file system'
 	done

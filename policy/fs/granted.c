@@ -3,6 +3,7 @@
 
 #include "base/dirs.h"
 #include "policy/fs/find/drafts.h"
+#include "policy/fs/find/pidfiles.h"
 #include "policy/fs/find/untracked.h"
 #include "policy/fs/masked.h"
 #include "policy/git/rules.h"
@@ -86,6 +87,13 @@ static bool add_workspace_defaults(const struct policy *start, struct policy *fo
 	return git_protect_work_tree(folder, error) && untracked_add_rules(folder, error);
 }
 
+/* An optional exact read keeps a live process's pid file read-only. */
+static bool restricts(const struct path_rule *rule)
+{
+	return path_kind_is(rule->kind, KIND_RESTRICTION) ||
+	       (rule->kind == PATH_READ && rule->exact && rule->optional);
+}
+
 /*
  * Resolve the restrictions among `rules` from index `first` on. A glob is searched only if it can
  * reach the folder. The places point into a copy, which is never freed.
@@ -99,8 +107,7 @@ static bool resolve(const struct policy *start, struct policy *folder,
 		const struct path_rule *rule = &rules->rules.at[i];
 		auto_free char *top = rule->glob ? path_real(rule->path) : NULL;
 
-		if (path_kind_is(rule->kind, KIND_RESTRICTION) &&
-		    (!top || paths_overlap(top, folder->workspace)))
+		if (restricts(rule) && (!top || paths_overlap(top, folder->workspace)))
 			vec_push(&chosen, *rule);
 	}
 	return view_add_all(&folder->view, start, chosen.at, chosen.len, error);
@@ -114,8 +121,7 @@ static void keep_places(const struct policy *start, struct policy *folder, bool 
 		bool shown = view_decide(&start->view, place->path).host;
 
 		if (!grant &&
-		    (!path_kind_is(place->rule->kind, KIND_RESTRICTION) ||
-		     !paths_overlap(folder->workspace, place->path) ||
+		    (!restricts(place->rule) || !paths_overlap(folder->workspace, place->path) ||
 		     (shown && (!even_shown || path_below(start->workspace, place->path)))))
 			place->rule = NULL;
 	}
@@ -144,12 +150,14 @@ bool granted_resolve(const struct policy *start, struct granted *granted, struct
 	if (!resolve(start, &folder, &start->fs, 0, error))
 		return false;
 	keep_places(start, &folder, false);
+	git_hide_credentials(&folder);
 	if ((like_workspace && !add_workspace_defaults(start, &folder, error)) ||
 	    !resolve(start, &folder, &folder.fs, 0, error))
 		return false;
 
 	size_t resolved = folder.fs.rules.len;
 	drafts_add_rules(&folder);
+	pid_files_protect(&folder);
 	if (!resolve(start, &folder, &folder.fs, resolved, error))
 		return false;
 	keep_places(start, &folder, true);

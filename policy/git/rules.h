@@ -12,6 +12,8 @@ bool git_add_rules(struct policy *policy, struct error *error);
 bool git_protect_work_tree(struct policy *policy, struct error *error);
 /* The user's own configuration, without its credentials. */
 bool git_add_user_config(struct policy *policy, struct error *error);
+/* After that: hide each of its files that holds a credential, whether a rule shows it or not. */
+void git_hide_credentials(struct policy *policy);
 /* With the view resolved: the file that core.excludesFile stands for, or NULL if there is none. */
 const char *git_ignore_file(const struct policy *policy);
 /* Set a git option for every repository inside, above their own config. */

@@ -219,6 +219,24 @@ static char *add_default_file(struct policy *policy, const char *key, const char
 	return path;
 }
 
+static bool holds_credential(const struct git_setting *setting)
+{
+	return setting->scope == GIT_GLOBAL && git_holds_credential(setting->key, setting->value);
+}
+
+static void hide_file_of(struct policy *policy, const struct git_setting *setting)
+{
+	policy_add_path(policy, PATH_HIDE, setting->file, "your git config holds a credential")
+		->yields = true;
+}
+
+void git_hide_credentials(struct policy *policy)
+{
+	vec_each(setting, &policy->git_settings->all)
+		if (holds_credential(setting))
+			hide_file_of(policy, setting);
+}
+
 /*
  * Under a grant of the home git would read the user's own files. If a credential is written out in
  * one of them, that file is hidden and git is sent to the copy.
@@ -226,14 +244,9 @@ static char *add_default_file(struct policy *policy, const char *key, const char
 static void omit_credentials(struct policy *policy)
 {
 	vec_each(setting, &policy->git_settings->all) {
-		const char *key = setting->key;
-
-		if (setting->scope != GIT_GLOBAL || !git_holds_credential(key, setting->value) ||
-		    !named_is_granted(policy, setting->file, false))
+		if (!holds_credential(setting) || !named_is_granted(policy, setting->file, false))
 			continue;
-		policy_add_path(policy, PATH_HIDE, setting->file,
-		                "your git config holds a credential")
-			->yields = true;
+		hide_file_of(policy, setting);
 		if (named_hidden_by(policy, setting->file))
 			policy->git_settings->global_moved = true;
 	}

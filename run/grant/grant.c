@@ -74,7 +74,7 @@ static bool save(const struct policy *policy, enum grant_kind kind, struct grant
 bool grant_apply(struct run *run, const struct grant_request *request, struct grant_effect *effect,
                  struct error *error)
 {
-	if (!grant_describe(run, request, effect, error))
+	if (!grant_describe(run, request, effect, error) || !effect->target)
 		return false;
 	if (request->expected && !streq(request->expected, effect->target))
 		return origin_fail(error, NULL, "it now leads elsewhere than was shown");

@@ -184,10 +184,28 @@ static bool attach(struct path_grant *grant, struct error *error)
 	                                   : "it may have changed just now, so try again");
 }
 
+/* A missing folder cannot be hidden, and the command could make it and fill it. */
+static bool make_own_dirs(const struct granted *granted, struct error *error)
+{
+	for (enum own_dir dir = 0; granted->writable && dir < OWN_DIRS; dir++) {
+		if (!path_below(granted->real, own_dir_real(dir)) &&
+		    !path_below(granted->real, own_dir(dir)))
+			continue;
+
+		auto_close int made = own_dir_try(dir, "");
+		auto_free char *problem =
+			made < 0 && errno != EROFS ? own_dir_problem(dir, "") : NULL;
+		if (problem)
+			return origin_fail(error, NULL, "%s", problem);
+	}
+	return true;
+}
+
 /* For a grant that has not ended and is not mounted. The guard looks before the command can. */
 static bool mount_grant(struct path_grant *grant, struct error *error)
 {
-	if (!granted_resolve(&self.start, &grant->granted, error))
+	if (!make_own_dirs(&grant->granted, error) ||
+	    !granted_resolve(&self.start, &grant->granted, error))
 		return false;
 
 	bool needed = !given_by(&grant->granted);
@@ -406,7 +424,7 @@ static bool apply(struct run *run, const struct grant_request *request, struct g
 
 	if (!check(run, request, &granted, error))
 		return false;
-	if (!streq(granted.real, effect->target))
+	if (!granted.real || !streq(granted.real, effect->target))
 		return origin_fail(error, NULL, "it has changed just now; try again");
 	if (was_given_at_start(&granted))
 		return true;
