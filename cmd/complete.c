@@ -4,7 +4,7 @@
  */
 #include "cmd/complete.h"
 
-#include "cmd/cmd.h"
+#include "cmd/runs.h"
 #include "policy/profile/profiles.h"
 
 /* Shells put a completion on the command line as it is. */
@@ -124,6 +124,18 @@ static void offer_verbs(const struct line *line)
 			offer(line, line->word, word, NULL);
 }
 
+static void offer_live_runs(const struct line *line)
+{
+	auto_ids strings ids = receipts_announced_ids();
+
+	vec_each(id, &ids) {
+		auto_receipt_reader struct receipt_reader run = { 0 };
+
+		if (receipt_reader_open(&run, *id))
+			offer(line, line->word, run_label(&run), NULL);
+	}
+}
+
 static void offer_operand(const struct line *line)
 {
 	if (line->operands >= line->command->operands_max) {
@@ -135,6 +147,9 @@ static void offer_operand(const struct line *line)
 	} else {
 		puts("none");
 		offer_verbs(line);
+		if (line->command == &exec_command || line->command == &stop_command ||
+		    line->command == &pause_command || line->command == &resume_command)
+			offer_live_runs(line);
 	}
 }
 

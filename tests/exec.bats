@@ -28,6 +28,7 @@ nobody_runs() { ! pgrep -u "$UID" -fx "$1" >/dev/null; }
 	[ "$(cd sub && inside -c 'pwd')" = "$WORK/sub" ]
 	[ "$(cd "$OUTSIDE" && inside -- pwd)" = "$WORK" ]
 	[ "$(cd "$HOME" && inside -- pwd)" = "$WORK" ]
+	[ "$(sbx --complete exec b | xargs)" = 'none box' ]
 	[ "$(echo 'echo $((6 * 7))' | sbx exec)" = 42 ]
 }
 
