@@ -153,10 +153,12 @@ static enum tree_step carry_file(const struct tree_entry *entry, void *data)
 	     nanoseconds(st.st_mtim) == nanoseconds(start->st_mtim)) ||
 	    host_has_the_same(from, path))
 		return TREE_CONTINUE;
+
+	bool readable = true;
 	/* Nothing runs inside any more, so the name is still that of a file. */
 	if (S_ISREG(st.st_mode) && !(st.st_mode & S_IRUSR))
-		fchmodat(entry->dir, entry->name, (st.st_mode & ALLPERMS) | S_IRUSR, 0);
-	if (!S_ISREG(st.st_mode) || (st.st_mode & 07000) || !may_change(name, start) ||
+		readable = !fchmodat(entry->dir, entry->name, (st.st_mode & ALLPERMS) | S_IRUSR, 0);
+	if (!readable || !S_ISREG(st.st_mode) || (st.st_mode & 07000) || !may_change(name, start) ||
 	    imports_from_elsewhere(name) || !install(carrying, from, path))
 		hold(carrying, from, name);
 	return TREE_CONTINUE;
