@@ -94,11 +94,9 @@ static bool read_index(struct work_tree *tree)
 static bool matches(const strings *patterns, const char *from_root)
 {
 	vec_each(given, patterns) {
-		const char *pattern = *given;
-		auto_free char *trimmed = NULL;
+		auto_free char *pattern =
+			xstrndup(*given, strlen(*given) - has_suffix(*given, "/"));
 
-		if (has_suffix(pattern, "/"))
-			pattern = trimmed = xstrndup(pattern, strlen(pattern) - 1);
 		if (fnmatch(pattern + (*pattern == '/'),
 		            strchr(pattern, '/') ? from_root : path_name(from_root),
 		            FNM_PATHNAME) == 0)
