@@ -3,6 +3,8 @@
  *
  * What a path really is on the host goes to the owner's connection alone. The asker, the receipt
  * and the run's standard error get only what was asked, since the sandbox may read all three.
+ * Outside what is granted, the host's files are examined only when an owner follows the questions,
+ * since that takes time which the sandbox could measure, and a dead mount would hang the monitor.
  */
 #include "run/ask/questions.h"
 
@@ -46,6 +48,7 @@ static struct {
 	json_int_t last_id;
 	struct question *answering;  /* while the owner's yes is carried out */
 	VEC(struct caller *) owners; /* who follow the questions */
+	strings granted_paths;       /* as given and as resolved, expired ones too */
 	int64_t booked_until, silent_until;
 	char *missed; /* the last that lapsed with no line about it */
 } self;
@@ -115,6 +118,17 @@ static void set_escaped(json_t *object, const char *name, const char *text)
 		json_object_set_new(object, name, json_text(inert));
 }
 
+static void describe(struct question *question)
+{
+	struct error error = { 0 };
+
+	grant_effect_free(&question->effect);
+	if (!grant_describe(self.run, &question->request, &question->effect, &error))
+		grant_effect_free(&question->effect);
+	free(question->problem);
+	question->problem = error.text;
+}
+
 /* What it would grant, to follow "asks to". With a problem, that is only what was asked. */
 static char *subject_of(const struct question *question)
 {
@@ -131,8 +145,11 @@ static void send_to(struct caller *owner, const json_t *message)
 		caller_hang_up(owner);
 }
 
-static void show_to(struct caller *owner, const struct question *question)
+static void show_to(struct caller *owner, struct question *question)
 {
+	if (!question->effect.target && !question->problem)
+		describe(question);
+
 	json_auto_t *message = json_pack("{s:s, s:I, s:o, s:o}", "event", "ask", "id", question->id,
 	                                 "target", json_text(question->effect.target), "reason",
 	                                 json_text(question->reason));
@@ -245,17 +262,6 @@ static void alert_owner(const struct question *question)
 	}
 }
 
-static void describe(struct question *question)
-{
-	struct error error = { 0 };
-
-	grant_effect_free(&question->effect);
-	if (!grant_describe(self.run, &question->request, &question->effect, &error))
-		grant_effect_free(&question->effect);
-	free(question->problem);
-	question->problem = error.text;
-}
-
 static bool within_rate(void)
 {
 	int64_t now = now_ms(), from = self.booked_until > now ? self.booked_until : now;
@@ -266,6 +272,14 @@ static bool within_rate(void)
 	return true;
 }
 
+static bool is_under_a_grant(const char *path)
+{
+	vec_each(granted, &self.granted_paths)
+		if (path_below(*granted, path))
+			return true;
+	return false;
+}
+
 /*
  * Reply now, if nobody need be asked. A path that is missing or unsafe waits like any other, and so
  * does one that leads through a symlink to what is allowed: a quick reply would tell them apart.
@@ -273,16 +287,16 @@ static bool within_rate(void)
 static bool reply_at_once(struct question *question)
 {
 	const struct grant_request *request = &question->request;
-	const struct grant_effect *effect = &question->effect;
 	bool is_path = ask_is_path(request);
 	auto_free char *never = is_path ? never_granted(self.run->policy, request) : NULL;
 
-	if (!never)
+	if (!never && (!is_path || is_under_a_grant(request->value)))
 		describe(question);
 	if (never || (question->problem && !is_path))
 		asker_reply(question->asker, "error", never ? never : question->problem);
-	else if (effect->already && (!is_path || streq(effect->target, request->value)))
-		asker_reply(question->asker, "granted", effect->text);
+	else if (question->effect.already &&
+	         (!is_path || is_under_a_grant(question->effect.target)))
+		asker_reply(question->asker, "granted", question->effect.text);
 	else if (!within_rate())
 		asker_reply(question->asker, "error", "the run has asked too often; wait a minute");
 	else
@@ -317,15 +331,18 @@ void questions_add(int asker, const struct ask_question *asked)
 	asker_reply(asker, "queued", self.run->id);
 }
 
-static void settle_if_covered(struct question *question, const struct grant_request *request,
-                              const struct grant_effect *given)
+static void settle_if_covered(struct question *question)
 {
+	const struct grant_request *request = &question->request;
+	const char *shown = question->effect.target;
 	auto_grant_effect struct grant_effect now = { 0 };
 	struct error error = { 0 };
+	bool is_path = ask_is_path(request);
 
-	if (ask_is_path(request) == ask_is_path(&question->request) &&
-	    grant_describe(self.run, &question->request, &now, &error) && now.already &&
-	    (!ask_is_path(request) || path_below(given->target, now.target)))
+	if (is_path && !is_under_a_grant(request->value) && !(shown && is_under_a_grant(shown)))
+		return;
+	if (grant_describe(self.run, request, &now, &error) && now.already &&
+	    (!is_path || is_under_a_grant(now.target)))
 		settle(question, "granted", &now);
 	free(error.text);
 }
@@ -333,6 +350,10 @@ static void settle_if_covered(struct question *question, const struct grant_requ
 /* A grant answers each question that it covers. */
 static void on_grant(const struct grant_request *request, const struct grant_effect *given)
 {
+	if (ask_is_path(request)) {
+		vec_push(&self.granted_paths, xstrdup(request->value));
+		vec_push(&self.granted_paths, xstrdup(given->target));
+	}
 	if (self.answering)
 		settle(self.answering,
 		       request->always ? "always"
@@ -340,7 +361,7 @@ static void on_grant(const struct grant_request *request, const struct grant_eff
 		                       : "run",
 		       given);
 	each_question(question)
-		settle_if_covered(question, request, given);
+		settle_if_covered(question);
 }
 
 /* Whether the owner's yes is to what would be granted now. If that has changed, ask again. */
