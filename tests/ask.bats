@@ -16,7 +16,7 @@ teardown() {
 	[[ ! -S $OUTSIDE/tmux ]] || tmux -S "$OUTSIDE/tmux" kill-server || true
 }
 
-waiting() { [[ $(sbx list --json | jq '[.[].questions] | add') == "$1" ]]; }
+waiting() { [[ $(sbx list --json | jq '[.[].questions] | add // 0') == "$1" ]]; }
 
 # asker [OPTION...] SCRIPT: start a run called "one", and wait for its question.
 asker() {
@@ -60,6 +60,31 @@ build_fast_clock() {
 	cc -shared -fPIC -DFAST=CLOCK_MONOTONIC -DSPEED=100 -o fast.so "$SOURCE/tests/net/fast-clock.c"
 }
 
+@test "a question grants nothing, is announced, and a grant that covers it is its answer" {
+	asker 'sbx ask --read ~/data/table --reason "to count" & wait $! && cat ~/data/table'
+	run -0 sbx list
+	says asking
+	sbx grant one --read ~/other
+	waiting 1
+	sbx grant one --read ~/data
+	ended 0
+	says "the command asks for --read $HOME/data/table; to answer, run outside: sbx watch"
+	says "granted: you may read"
+	says rows
+	run -0 sbx log one
+	says 'the command says: to count'
+	[[ $(answers) == granted ]]
+	run -1 compgen -G "$HOME/.local/state/sbx/calls/*"
+}
+
+@test "a path outside the home is named where it appears" {
+	echo far >"$OUTSIDE/file"
+	asker "sbx ask --read $OUTSIDE/file >said && cat \"\$(grep -o '/[^ )]*' said | tail -n 1)\""
+	sbx grant one --read "$OUTSIDE/file"
+	ended 0
+	says far
+}
+
 @test "with nobody to answer it says so, and its line for the user works" {
 	build_fast_clock
 	start_paused --name one "$HURRIED"' hurried sbx ask a.test; echo "status $?"; pause; sbx ask a.test'
@@ -84,6 +109,8 @@ build_fast_clock() {
 	says 'no gateway'
 	run -1 sbx --hide ~/data -- sbx ask --read ~/data/table
 	says 'it is hidden (--hide)'
+	run -1 sbx --review -- sbx ask --write ~/data
+	says 'holds its changes for review'
 	run -1 sbx -- sbx ask --read ~
 	says 'the whole home'
 	run -125 sbx ask a.test
@@ -114,6 +141,88 @@ build_fast_clock() {
 	done
 	never_says .ssh
 	run -1 grep -F .ssh log
+}
+
+@test "the owner sees the real path and an inert reason, and no is told from silence" {
+	ln -s other ~/harmless
+	asker 'sbx ask --read ~/harmless --reason "$(printf "a\033[2Jb\nAllow c\342\200\256d")"'
+	in_terminal 'sbx watch one'
+	eventually shows 'a\x1b[2Jb\x0aAllow c\xe2\x80\xaed'
+	shows "read $HOME/other"
+	press_until n waiting 0
+	ended 1
+	says 'sbx: refused'
+	says "--read $HOME/harmless"
+	never_says nobody
+	never_says other
+}
+
+@test "a yes is to the target that was shown" {
+	ln -s data ~/link
+	asker 'sbx ask --read ~/link && cat ~/link/table'
+	in_terminal 'sbx watch one'
+	eventually shows "read $HOME/data"
+	ln -sfn other ~/link
+	moved() { [[ $(answers) == changed* ]]; }
+	press_until r moved
+	eventually shows "read $HOME/other"
+	waiting 1
+	press_until n waiting 0
+	ended 1
+	never_says MARKER
+}
+
+@test "the owner answers for the run or for a time, and sees what cannot be granted" {
+	asker 'sbx ask --write ~/data && touch ~/data/new && sbx ask --forward 5432 && sbx ask --read ~/missing'
+	in_terminal 'sbx watch one --for 7m'
+	answered() { [[ $(answers) == "$1" ]]; }
+	press_until r answered run
+	press_until t answered 'run time'
+	eventually shows 'cannot be granted'
+	press_until n answered 'run time no'
+	ended 1
+	[[ -e ~/data/new ]]
+	[[ $(sbx log one --json | jq 'select(.event == "grant").for_ms' | xargs) == 'null 420000' ]]
+}
+
+@test "always saves the line in the user's settings for this workspace, until it is taken back" {
+	asker 'sbx ask --read ~/data'
+	in_terminal 'sbx watch one'
+	eventually shows "read $HOME/data"
+	press_until A waiting 0
+	ended 0
+	[[ -z $(ls -A) ]]
+	local file=(~/.config/sbx/workspaces/app-*.ini)
+	run -0 sbx -- cat ~/data/table
+	run -0 sbx explain
+	says "${file[0]##*/}:"
+	run -1 sbx --workspace "$OUTSIDE" -- cat ~/data/table
+	run ! sbx --write ~/.config -c "echo 'write = /' >>${file[0]}"
+
+	printf '# mine\r\n[net]\r\ndeny = b.test ; why' >>"${file[0]}"
+	local odd=$HOME/'a #b, "${HOME}"'
+	mkdir "$odd"
+	start_paused --name two pause
+	sbx grant two a.test --always
+	sbx grant two a.test --always
+	run -0 sbx grant two --write "$odd" --always
+	[[ $(grep -c a.test "${file[0]}") == 1 ]]
+	sbx why write "$odd"
+	sbx why connect a.test
+	eval "$(advice 'sbx grant --forget')"
+	run -1 sbx why write "$odd"
+	sbx grant --forget --read ~/data
+	run -1 sbx -- cat ~/data/table
+	run -125 sbx grant --forget --read ~/data
+	says 'has no such line'
+	sbx why connect a.test
+	grep -q '^# mine' "${file[0]}"
+	grep -q 'deny = b.test ; why' "${file[0]}"
+
+	mkdir ~/$'x\nwrite = ..'
+	run -125 sbx grant two --read ~/$'x\nwrite = ..' --always
+	says 'no line of a profile can hold'
+	run -1 grep '^write' "${file[0]}"
 }
 
 @test "the channel takes only questions, and few of them" {

@@ -39,6 +39,9 @@ char *never_granted(const struct policy *policy, const struct grant_request *req
 
 	if (!sandbox_can(policy, CAN_REMOUNT))
 		return xstrdup("this run has no mounts, so it gets paths only when it starts");
+	if (request->kind == GRANT_WRITE && policy->view.held)
+		return xstrdup(
+			"this run holds its changes for review, so it gets no more to write");
 	if (path_below(path, home_real()))
 		return xstrdup("it holds the whole home directory; name a folder in that");
 	if (path_below("/proc", path) || path_below("/dev", path) || path_below("/run/sbx", path))
