@@ -185,6 +185,26 @@ build_fast_clock() {
 	[[ $(sbx log one --json | jq 'select(.event == "grant").for_ms' | xargs) == 'null 420000' ]]
 }
 
+@test "keys that were typed before a question was shown answer nothing" {
+	start_paused --name one 'pause; sbx ask a.test'
+	in_terminal 'sbx watch one'
+	eventually shows Watching
+	tmux -S "$OUTSIDE/tmux" send-keys A r t A
+	echo >&"$GATE"
+	eventually shows 'asks to reach a.test'
+	press_until n waiting 0
+	[[ $(answers) == no ]]
+}
+
+@test "what is saved in one worktree holds in the repository's others" {
+	new_repo
+	git worktree add -q ../second
+	start_paused --name one --workspace ../second pause
+	run -1 sbx -- cat ~/data/table
+	sbx grant one --read ~/data --always
+	run -0 sbx -- cat ~/data/table
+}
+
 @test "always saves the line in the user's settings for this workspace, until it is taken back" {
 	asker 'sbx ask --read ~/data'
 	in_terminal 'sbx watch one'

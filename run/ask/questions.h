@@ -16,7 +16,7 @@ extern const struct run_feature ask_feature;
 /* Register the owner's requests. */
 void questions_begin(struct run *run);
 /* Answer the question at once, or queue it. This takes `asker`, the pipe for its replies. */
-void questions_add(int asker, const struct ask_question *question);
+void questions_add(int asker, const struct ask_question *asked);
 /* The run has ended. */
 void questions_end(void);
 /* Send one reply; see wire.h. */
