@@ -94,6 +94,29 @@ idles_and_still_hears() {
 	[[ -z $SOAK ]] || idles_and_still_hears
 }
 
+@test "auto publishes the server of an exec, also without the seccomp listener" {
+	local listener
+	for listener in yes no; do
+		start --publish auto --set "sandbox.listener=$listener"
+		spawn sbx exec app -- sh -c '{ echo serve ::1 4001; sleep 1000; } | python3 ports.py' >/dev/null
+		eventually reaches 127.0.0.1 4001
+		sbx stop app
+		free 4001
+		rm "$OUTSIDE"/{in,out}
+	done
+}
+
+@test "under auto, refused calls keep their hints, and a published port is not taken for the host's" {
+	run -1 sbx --publish auto unshare -U true
+	says 'sandbox.nested'
+	spawn sbx --publish auto -c '{ echo fetch 4001; echo serve 127.0.0.1 4001; sleep 1000; } | python3 ports.py &
+		until [ -e over ]; do sleep 0.02; done; exit 1' >/dev/null 2>"$SAID"
+	eventually listening 4001
+	touch over
+	wait "$!" || true
+	run -1 grep -e --forward "$SAID"
+}
+
 @test "auto names a taken port once, and its fix works" {
 	host_server ::1 4001
 	start --publish auto
@@ -182,8 +205,8 @@ idles_and_still_hears() {
 	reaches 127.0.0.1 4004 4002
 	sbx grant app --publish 4002 --for 50ms
 	sbx grant app --forward 4001 --for 50ms
-	eventually logged 'expired: 4001'
-	logged 'expired: 4002'
+	eventually logged 'expired: forward 4001'
+	logged 'expired: publish 4002'
 	free 4002
 	run -1 inside fetch 4001
 	reaches ::1 4004 4002
@@ -207,7 +230,7 @@ idles_and_still_hears() {
 	start
 	inside serve 127.0.0.1 4001
 	sbx grant app --publish auto --for 50ms
-	eventually logged 'expired: auto'
+	eventually logged 'expired: publish auto'
 	free 4001
 	sbx grant app --publish auto
 	eventually reaches 127.0.0.1 4001
@@ -242,7 +265,7 @@ idles_and_still_hears() {
 }
 
 @test "a run without namespaces says that it cannot be granted a port" {
-	start --isolation landlock
+	start --isolation landlock --publish auto
 	run -125 sbx grant app --forward 4001
 	says 'without namespaces'
 	run -125 sbx grant app --publish 4001

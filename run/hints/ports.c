@@ -11,6 +11,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
+#include "net/monitor/publish.h"
 #include "run/hints.h"
 
 #define PORTS_MAX 64
@@ -162,12 +163,9 @@ static bool is_in_table(const char *path, uint16_t port)
 }
 
 /* On the host, the listener of a published port is sbx's own. */
-static bool is_published(const struct net_policy *net, uint16_t port)
+static bool is_relayed(uint16_t port)
 {
-	vec_each(pair, &net->publishes)
-		if (!pair->on_demand && (pair->host == port || pair->inside == port))
-			return true;
-	return false;
+	return port_find(false, port) || port_is_published(port) || port_find(true, port);
 }
 
 port_list ports_of_host(const struct run *run)
@@ -178,7 +176,7 @@ port_list ports_of_host(const struct run *run)
 		while (read_segment(&self.taps[i]))
 			continue;
 	vec_each(port, &self.ports)
-		if (!port->served && !is_published(&run->net, port->number) &&
+		if (!port->served && !is_relayed(port->number) &&
 		    !net_find_forward(&run->net, port->number) &&
 		    (is_in_table("/proc/self/net/tcp", port->number) ||
 		     is_in_table("/proc/self/net/tcp6", port->number)))
