@@ -11,6 +11,9 @@
 
 #define X32_BIT 0x40000000
 #define ALL_OPTIONS (2 * SECCOMP_HEAR_LISTEN - 1)
+/* listen() is heard only with namespaces, so it is tried with their options alone. */
+#define WITH_LISTEN                                                                                \
+	(SECCOMP_HEAR_LISTEN | SECCOMP_REPORTED | SECCOMP_NESTING | SECCOMP_NO_GROUP_SIGNALS)
 #define ARGUMENT_SAMPLES 300
 
 /* In order of precedence. A filter applies if all of `with` and none of `without` are set. */
@@ -125,6 +128,9 @@ static void compare(const struct seccomp_data *call)
 	for (size_t i = 0; i < ARRAY_LEN(references); i++)
 		actions[i] = reference_action(&references[i], call);
 	for (unsigned options = 0; options <= ALL_OPTIONS && !checks_failed; options++) {
+		if (options & SECCOMP_HEAR_LISTEN && options & ~(unsigned)WITH_LISTEN)
+			continue;
+
 		uint32_t expected = SCMP_ACT_ALLOW, actual = interpret(finals[options], call);
 
 		for (size_t i = 0; i < ARRAY_LEN(references) && expected == SCMP_ACT_ALLOW; i++)
