@@ -6,6 +6,8 @@
 #include "base/text/units.h"
 #include "cmd/runs.h"
 
+#define REASON_SHOWN_MAX 100
+
 char *command_text(const json_t *start)
 {
 	const json_t *words = json_object_get(start, "command");
@@ -126,6 +128,7 @@ static void describe_exit(struct buf *text, const json_t *record)
 char *record_detail(const json_t *record)
 {
 	static const char *const explanations[] = { "error", "why", "outcome", "rule" };
+	const char *reason = receipt_text(record, "reason");
 	struct buf text = { 0 };
 
 	if (is_event(record, "exit")) {
@@ -139,8 +142,10 @@ char *record_detail(const json_t *record)
 		         (unsigned long long)receipt_number(record, "files"),
 		         size_text(receipt_number(record, "bytes")).text,
 		         size_text(receipt_number(record, "added")).text);
-	if (is_event(record, "ask") && *receipt_text(record, "reason"))
-		add_part(&text, "the command says: %s", receipt_text(record, "reason"));
+	/* A long reason could wrap so that its end looks like a line of sbx's. */
+	if (is_event(record, "ask") && *reason)
+		add_part(&text, "the command says: %.*s%s", REASON_SHOWN_MAX, reason,
+		         strlen(reason) > REASON_SHOWN_MAX ? "..." : "");
 	if (receipt_number(record, "unread"))
 		add_part(&text, "%llu could not be read",
 		         (unsigned long long)receipt_number(record, "unread"));

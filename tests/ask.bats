@@ -210,6 +210,7 @@ build_fast_clock() {
 	in_terminal 'sbx watch one'
 	eventually shows "read $HOME/data"
 	press_until A waiting 0
+	eventually shows 'To take that back: sbx grant --forget'
 	ended 0
 	[[ -z $(ls -A) ]]
 	local file=(~/.config/sbx/workspaces/app-*.ini)
