@@ -364,6 +364,10 @@ static void on_run_end(void *data)
 {
 	struct watched *run = data;
 
+	/* The reply to a last answer may be unread, with what "always" has saved. */
+	while (run->asking.socket >= 0 &&
+	       recv(run->asking.socket, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
+		on_message(&run->asking);
 	connection_close(&run->holding);
 	connection_close(&run->asking);
 	vec_each(slot, &self.runs) {

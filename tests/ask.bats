@@ -37,7 +37,7 @@ ended() {
 
 in_terminal() {
 	needs tmux
-	tmux -S "$OUTSIDE/tmux" -u -f /dev/null new-session -d -x 300 -y 50 "$1; sleep 100" 3>&-
+	tmux -S "$OUTSIDE/tmux" -u -f /dev/null new-session -d -x 500 -y 50 "$1; sleep 100" 3>&-
 }
 screen() { tmux -S "$OUTSIDE/tmux" capture-pane -p; }
 shows() { screen | grep -qF -- "$1"; }
@@ -207,7 +207,7 @@ build_fast_clock() {
 
 @test "always saves the line in the user's settings for this workspace, until it is taken back" {
 	asker 'sbx ask --read ~/data'
-	in_terminal 'sbx watch one'
+	in_terminal 'sbx watch --all'
 	eventually shows "read $HOME/data"
 	press_until A waiting 0
 	eventually shows 'To take that back: sbx grant --forget'
