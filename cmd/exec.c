@@ -16,6 +16,8 @@
 /* How long after its sandbox a run may take to say that it has ended. */
 #define ENDING_MS 2000
 
+static struct control_call call;
+
 /* The command as the receipt has it, without the secrets that this process can know of. */
 static int write_shown(char **argv)
 {
@@ -28,34 +30,61 @@ static int write_shown(char **argv)
 	return file;
 }
 
-/* Have the run start `argv`. Returns the socket to its leader. */
-static int start(int monitor, const char *label, char **argv)
+static NORETURN void die_unanswered(const char *label)
 {
-	int64_t deadline = now_ms() + PATIENCE_MS;
-	bool terminal;
-	auto_close int request = exec_make_request(argv, &terminal);
-	auto_close int shown = write_shown(argv);
-	int ends[2];
+	die("the run %s does not answer; if it is suspended, continue it first", label);
+}
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		die_errno("cannot make a channel to the run");
-	for (;;) {
-		struct control_fds fds = { .at = { ends[1], request, shown }, .count = 3 };
+static void send_request(int monitor, const char *label, const struct control_fds *fds,
+                         bool terminal)
+{
+	for (int64_t deadline = now_ms() + PATIENCE_MS; now_ms() < deadline;
+	     usleep(RETRY_MS * 1000)) {
+		struct control_fds passed = *fds;
 		json_auto_t *reply = ask_run_with(monitor,
 		                                  json_pack("{s:i, s:b, s:i}", "exec", EXEC_VERSION,
 		                                            "terminal", terminal, "pid", getpid()),
-		                                  &fds, PATIENCE_MS);
+		                                  &passed, PATIENCE_MS);
 
 		if (*receipt_text(reply, "error"))
 			die("cannot join the run %s: %s", label, receipt_text(reply, "error"));
 		if (!json_is_true(json_object_get(reply, "busy")))
-			break;
-		if (now_ms() > deadline)
-			die("the run %s does not answer; if it is suspended, continue it first",
-			    label);
-		usleep(RETRY_MS * 1000);
+			return;
 	}
-	close(ends[1]);
+	die_unanswered(label);
+}
+
+static void end_call(void)
+{
+	control_call_end(&call);
+}
+
+/*
+ * Have the run start `argv`. Returns the socket to its leader, and sets the one to its monitor. The
+ * request is written while the monitor wakes, and the call's socket file is freed while init forks.
+ */
+static int start(const char *word, struct receipt_reader *run, char **argv, int *monitor)
+{
+	pid_t pid;
+	auto_close int process = open_live_run(word, run, &pid);
+	struct control_fds fds = { .count = 3 };
+	bool terminal;
+	int ends[2];
+
+	if (!control_call_begin(&call, run->id, process, pid))
+		die_errno("cannot reach the run %s", run_label(run));
+	on_die(end_call);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		die_errno("cannot make a channel to the run");
+	fds.at[0] = ends[1];
+	fds.at[1] = exec_make_request(argv, &terminal);
+	fds.at[2] = write_shown(argv);
+	*monitor = control_call_await(&call);
+	if (*monitor < 0)
+		die_unanswered(run_label(run));
+	send_request(*monitor, run_label(run), &fds, terminal);
+	control_fds_close(&fds);
+	end_call();
 	return ends[0];
 }
 
@@ -78,10 +107,13 @@ static int explain(const struct exec_outcome *outcome, int monitor, const char *
 		say("%s: %s", *argv ? *argv : "the shell",
 		    outcome->error == ENOENT ? "command not found in the sandbox"
 		                             : strerror(outcome->error));
+	if (outcome->input_error)
+		say("cannot read the command's input: %s", strerror(outcome->input_error));
 	if (outcome->output_error)
 		say("cannot write the command's output: %s", strerror(outcome->output_error));
-	return outcome->output_error && !outcome->status ? W_EXITCODE(EXIT_REFUSED, 0)
-	                                                 : outcome->status;
+	return (outcome->input_error || outcome->output_error) && !outcome->status
+	               ? W_EXITCODE(EXIT_REFUSED, 0)
+	               : outcome->status;
 }
 
 static int exec_main(struct invocation *invocation)
@@ -92,8 +124,9 @@ static int exec_main(struct invocation *invocation)
 	/* A run that is not announced is too old to be joined, so a single one is the one meant. */
 	auto_ids strings live = word ? (strings){ 0 } : receipts_announced_ids();
 	bool only_one = live.len == 1 && receipts_is_live(live.at[0]);
-	auto_close int monitor = call_live_run(only_one ? live.at[0] : word, &run);
-	struct exec_outcome outcome = exec_relay(start(monitor, run_label(&run), argv));
+	auto_close int monitor = -1;
+	struct exec_outcome outcome =
+		exec_relay(start(only_one ? live.at[0] : word, &run, argv, &monitor));
 	int status = explain(&outcome, monitor, run_label(&run), argv);
 	json_auto_t *ended =
 		json_pack("{s:i}", "exec_ended",

@@ -85,6 +85,11 @@ nobody_runs() { ! pgrep -u "$UID" -fx "$1" >/dev/null; }
 	[ "$(inside -c 'sleep 100 & echo last' 2>&1)" = last ]
 	run -125 bash -c 'sbx exec -- echo lost >/dev/full'
 	says 'No space left'
+	run -125 inside -- cat </
+	says 'Is a directory'
+	inside -- cat 0>/dev/null
+	# shellcheck disable=SC2046 # many words
+	[ "$(inside -c 'echo $#' -- $(seq 30000))" = 29999 ]
 }
 
 @test "exec ends with the run, and obeys its limit on processes" {
@@ -171,6 +176,16 @@ nobody_runs() { ! pgrep -u "$UID" -fx "$1" >/dev/null; }
 	EOF
 }
 
+@test "under --review, what exec writes is held too" {
+	new_repo
+	mkdir sub
+	spawn sbx -q --name box --review -- sleep 100
+	eventually inside -- true
+	(cd sub && inside -- touch held)
+	inside -- test -e sub/held
+	[ ! -e sub/held ]
+}
+
 @test "exec works in Landlock mode, and says that it cannot in a nested run" {
 	idle_run box --isolation landlock
 	echo secret >"$OUTSIDE/key"
@@ -225,4 +240,9 @@ nobody_runs() { ! pgrep -u "$UID" -fx "$1" >/dev/null; }
 	done
 	eventually is_as_before
 	[ "$(ends | grep -o -e 'hung up' -e 143 -e 7 | sort | uniq -c | xargs)" = '30 143 140 7 30 hung up' ]
+
+	# As of a client that was killed before it could signal the monitor.
+	touch "$HOME/.local/state/sbx/calls/"{"$(records 'select(.event == "start").run')",other}.1
+	sbx stop box
+	[ "$(ls "$HOME/.local/state/sbx/calls")" = other.1 ]
 }

@@ -225,6 +225,7 @@ struct exec_outcome exec_relay(int socket)
 		relay_once();
 
 	input_finish(&self.input);
+	self.outcome.input_error = self.input.error;
 	pty_release();
 	allow_ending();
 	for (size_t i = 0; i < ARRAY_LEN(self.outputs); i++) {

@@ -11,6 +11,7 @@ struct exec_outcome {
 	} kind;
 	int status;       /* as from wait() */
 	int error;        /* errno of the failed start, or of execvp() */
+	int input_error;  /* errno, if the input was cut short */
 	int output_error; /* errno, if some output could not be written */
 };
 

@@ -187,6 +187,10 @@ void input_step(struct input *input, const struct pollfd events[2])
 
 		input->lent = lent > 0 ? (size_t)lent : 0;
 		input->has_room = false;
+		/* nohup(1) leaves an input that cannot be read, and means it as an empty one. */
+		if (lent < 0 && errno != EAGAIN && errno != EBADF && errno != EPIPE &&
+		    errno != ECONNRESET)
+			input->error = errno;
 		if (lent == 0 || (lent < 0 && errno != EAGAIN))
 			close_fd(&input->to);
 	}

@@ -16,7 +16,8 @@ struct output {
 
 /* From the caller's standard input to the command. */
 struct input {
-	int to; /* -1 once it has ended */
+	int to;    /* -1 once it has ended */
+	int error; /* errno, if the source could not be read */
 	mode_t kind;
 	size_t lent; /* bytes that are in the pipe, and still in the source too */
 	bool has_room;

@@ -11,12 +11,15 @@
 #include <sys/socket.h>
 
 #include "base/err.h"
+#include "base/loop.h"
 #include "run/features.h"
 #include "run/internal.h"
 #include "run/monitor/requests.h"
 #include "run/pause/pause.h"
 
 #define EXECS_MAX 256
+/* Longer than a client waits to be called back. */
+#define SWEEP_MS 6000
 /* A receipt takes 64 KiB of a command, and escaping makes a byte at most six. */
 #define SHOWN_MAX (512 << 10)
 
@@ -30,6 +33,7 @@ static struct {
 	const struct run *run;
 	struct exec execs[EXECS_MAX];
 	json_int_t count;
+	bool sweep_due;
 	VEC(int) abandoned; /* the `starting` pipes of clients that have gone */
 } self;
 
@@ -59,6 +63,14 @@ bool exec_is_starting(void)
 	return self.abandoned.len > 0;
 }
 
+/* Of many clients that are killed at once, some have made a socket file and not yet said so. */
+static void sweep_calls(UNUSED void *data)
+{
+	self.sweep_due = control_sweep_run(self.run->id, SWEEP_MS);
+	if (self.sweep_due)
+		loop_timer(SWEEP_MS, sweep_calls, NULL);
+}
+
 /* Record how it ended, with a status or an outcome, and free its slot. */
 static void end(struct exec *exec, const char *member, json_t *value)
 {
@@ -67,6 +79,9 @@ static void end(struct exec *exec, const char *member, json_t *value)
 	vec_push(&self.abandoned, exec->starting);
 	sweep_abandoned();
 	exec->caller = NULL;
+	if (!self.sweep_due)
+		loop_timer(SWEEP_MS, sweep_calls, NULL);
+	self.sweep_due = true;
 }
 
 static void on_gone(UNUSED struct caller *caller, void *exec)
@@ -185,9 +200,12 @@ static void prepare(struct run *run)
 }
 
 /* Hanging up tells a client whose leader has gone that the end of the run was the cause. */
-static void finish(UNUSED struct run *run)
+static void finish(struct run *run)
 {
-	for (size_t i = 0; self.count && i < EXECS_MAX; i++) {
+	if (!self.count)
+		return;
+	control_sweep_run(run->id, 0);
+	for (size_t i = 0; i < EXECS_MAX; i++) {
 		struct exec *exec = &self.execs[i];
 
 		if (!exec->caller)

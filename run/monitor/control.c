@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <time.h>
 
 #include "base/dirs.h"
 #include "base/loop.h"
@@ -91,23 +92,28 @@ void control_call_end(struct control_call *call)
 	errno = saved;
 }
 
-int control_call(const char *id, int monitor, pid_t pid)
+int control_call_await(const struct control_call *call)
 {
 	const struct timeval patience = { ANSWER_SECONDS };
 	int64_t deadline = now_ms() + ANSWER_SECONDS * 1000L;
-	struct control_call call;
 	int socket = -1;
 
-	if (!control_call_begin(&call, id, monitor, pid))
-		return -1;
 	for (int64_t left; socket < 0 && (left = deadline - now_ms()) > 0;)
-		if (poll(&(struct pollfd){ call.listener, POLLIN }, 1, (int)left) > 0)
-			socket = control_call_accept(&call, 0);
-	control_call_end(&call);
+		if (poll(&(struct pollfd){ call->listener, POLLIN }, 1, (int)left) > 0)
+			socket = control_call_accept(call, 0);
 	if (socket < 0)
 		errno = ETIMEDOUT;
 	else if (setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
 		close_fd(&socket);
+	return socket;
+}
+
+int control_call(const char *id, int monitor, pid_t pid)
+{
+	struct control_call call;
+	int socket = control_call_begin(&call, id, monitor, pid) ? control_call_await(&call) : -1;
+
+	control_call_end(&call);
 	return socket;
 }
 
@@ -191,4 +197,23 @@ void control_sweep(void)
 		if (!receipts_is_live(id))
 			unlinkat(calls, entry->d_name, 0);
 	}
+}
+
+bool control_sweep_run(const char *id, int64_t age_ms)
+{
+	auto_close int calls = open_calls();
+	auto_dir DIR *dir = list_beneath(calls, "");
+	bool left = false;
+	struct stat st;
+
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		if (!skip_prefix(entry->d_name, id) ||
+		    fstatat(calls, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		if (age_ms && llabs(time(NULL) - st.st_mtime) * 1000 < age_ms)
+			left = true;
+		else
+			unlinkat(calls, entry->d_name, 0);
+	}
+	return left;
 }

@@ -31,6 +31,8 @@ struct control_call {
 bool control_call_begin(struct control_call *call, const char *id, int monitor, pid_t pid);
 /* -1 if it was not the monitor. `flags` are for accept4(). */
 int control_call_accept(const struct control_call *call, int flags);
+/* Wait a few seconds for the monitor. Returns like control_call(). */
+int control_call_await(const struct control_call *call);
 /* Stop listening, and keep errno. */
 void control_call_end(struct control_call *call);
 
@@ -47,3 +49,8 @@ json_t *control_receive_fds(int socket, struct control_fds *fds);
 void control_fds_close(struct control_fds *fds);
 /* Remove the sockets of callers that were killed. */
 void control_sweep(void);
+/*
+ * In the monitor: remove the sockets of this run's callers that were killed before they signalled.
+ * Those younger than `age_ms` may be in use. Returns whether it left any.
+ */
+bool control_sweep_run(const char *id, int64_t age_ms);
