@@ -22,7 +22,7 @@ nobody_runs() { ! pgrep -u "$UID" -fx "$1" >/dev/null; }
 	run -1 inside -- cat "$OUTSIDE/key"
 	says 'No such file'
 
-	run -0 inside -c 'ls /proc/$$/fd; readlink /proc/$$/fd/0; ls /proc/$PPID/fd || true' <"$OUTSIDE/key" 7<"$OUTSIDE"
+	run -0 inside -c 'ls /proc/$$/fd; readlink /proc/$$/fd/0; readlink -v /proc/$PPID/fd/3 || true' <"$OUTSIDE/key" 7<"$OUTSIDE"
 	[[ $output == $'0\n1\n2\npipe:'*'Permission denied' ]]
 
 	[ "$(cd sub && inside -c 'pwd')" = "$WORK/sub" ]

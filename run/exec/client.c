@@ -11,11 +11,13 @@
 #include "run/exec/streams.h"
 #include "run/internal.h"
 #include "run/job_control/signals.h"
+#include "run/sandbox/channel.h"
 
 static struct {
 	struct exec_request request;
 	int socket, signals;
 	bool has_terminal, suspended_from_outside, done;
+	int continues; /* how many times SIGCONT was passed on */
 	struct input input;
 	struct output outputs[2];
 	struct exec_outcome outcome;
@@ -99,6 +101,13 @@ static bool await_streams(void)
 	return true;
 }
 
+static void continue_command(void)
+{
+	self.continues = (self.continues + 1) % CONTINUES_MAX;
+	pty_resize();
+	exec_send(self.socket, EXEC_SIGNAL_GROUP, SIGCONT);
+}
+
 /* The terminal's signals are for the command's whole group, and `kill PID` for the command. */
 static void pass_signals(void)
 {
@@ -117,15 +126,16 @@ static void pass_signals(void)
 		if (job_control)
 			self.suspended_from_outside = signal == SIGTSTP;
 		if (signal == SIGCONT)
-			pty_resize();
-		exec_send(self.socket,
-		          job_control || info.ssi_code == SI_KERNEL ? EXEC_SIGNAL_GROUP
-		                                                    : EXEC_SIGNAL,
-		          signal);
+			continue_command();
+		else
+			exec_send(self.socket,
+			          job_control || info.ssi_code == SI_KERNEL ? EXEC_SIGNAL_GROUP
+			                                                    : EXEC_SIGNAL,
+			          signal);
 	}
 }
 
-static void on_stopped(int signal)
+static void on_stopped(int signal, int continues)
 {
 	bool is_stop =
 		signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
@@ -136,9 +146,14 @@ static void on_stopped(int signal)
 
 	/* A raw terminal has not stopped the rest of the caller's job. */
 	bool whole_group = pty_release() && signal == SIGTSTP && !self.suspended_from_outside;
+
+	/* A quick `fg` can overtake the news of the stop that it undoes. */
+	pass_signals();
+	if (continues != self.continues)
+		return;
 	/* If no shell is left to continue this job, it would not have stopped without sbx. */
 	if (!stop_with_command(self.socket, signal, whole_group))
-		exec_send(self.socket, EXEC_SIGNAL_GROUP, SIGCONT);
+		continue_command();
 }
 
 static void hear_leader(void)
@@ -154,7 +169,7 @@ static void hear_leader(void)
 	if (got != sizeof(message))
 		return;
 	if (message.type == EXEC_STOPPED) {
-		on_stopped(message.value);
+		on_stopped(message.value % NSIG, message.value / NSIG);
 	} else if (message.type == EXEC_NOT_RUN) {
 		self.outcome.error = message.value;
 	} else if (message.type == EXEC_FAILED) {

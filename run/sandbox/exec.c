@@ -16,6 +16,7 @@
 #include "base/err.h"
 #include "base/path.h"
 #include "run/internal.h"
+#include "run/sandbox/channel.h"
 #include "run/signals.h"
 
 struct leader {
@@ -25,6 +26,7 @@ struct leader {
 	int pty[2];     /* master and slave, or -1 */
 	int streams[3]; /* the command's ends, or -1 */
 	pid_t command;  /* and its process group */
+	int continues;  /* how many times the client has passed on SIGCONT */
 };
 
 void exec_send(int socket, int type, int value)
@@ -219,7 +221,8 @@ static void report_changes(const struct leader *leader)
 
 	while (waitpid(leader->command, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
 		if (WIFSTOPPED(status)) {
-			exec_send(leader->socket, EXEC_STOPPED, WSTOPSIG(status));
+			exec_send(leader->socket, EXEC_STOPPED,
+			          WSTOPSIG(status) + NSIG * leader->continues);
 		} else if (WIFCONTINUED(status)) {
 			exec_send(leader->socket, EXEC_CONTINUED, 0);
 		} else {
@@ -236,7 +239,7 @@ static void report_changes(const struct leader *leader)
 	}
 }
 
-static NORETURN void serve(const struct leader *leader, int signals)
+static NORETURN void serve(struct leader *leader, int signals)
 {
 	struct pollfd events[] = { { .fd = signals, .events = POLLIN },
 		                   { .fd = leader->socket, .events = POLLIN } };
@@ -251,6 +254,8 @@ static NORETURN void serve(const struct leader *leader, int signals)
 			continue;
 		if (read(leader->socket, &message, sizeof(message)) != sizeof(message))
 			break;
+		if (message.value == SIGCONT)
+			leader->continues = (leader->continues + 1) % CONTINUES_MAX;
 		if (message.type == EXEC_SIGNAL)
 			kill(leader->command, message.value);
 		else if (message.type == EXEC_SIGNAL_GROUP)

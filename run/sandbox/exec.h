@@ -47,7 +47,7 @@ struct exec_message {
 		EXEC_STREAMS, /* with the far end of each pipe in order, then the pty's master */
 		EXEC_FAILED,  /* with errno; sbx could not start a process */
 		EXEC_NOT_RUN, /* with execvp()'s errno */
-		EXEC_STOPPED, /* with the signal */
+		EXEC_STOPPED, /* the signal, plus NSIG for each SIGCONT that was passed on */
 		EXEC_CONTINUED,
 		EXEC_EXITED, /* with the wait() status */
 		/* To the leader, with the signal. */
