@@ -63,6 +63,12 @@ static void offer_keys(const struct line *line, const char *value)
 	}
 }
 
+static void offer_auto(const struct line *line, const char *value)
+{
+	puts("none");
+	offer(line, value, PUBLISH_AUTO, "each server that starts inside");
+}
+
 static void offer_value(const struct line *line, const struct option_row *row, const char *value)
 {
 	if (streq(row->name, "profile"))
@@ -70,7 +76,7 @@ static void offer_value(const struct line *line, const struct option_row *row, c
 	else if (streq(row->name, "set"))
 		offer_keys(line, value);
 	else if (streq(row->name, "publish"))
-		offer(line, value, PUBLISH_AUTO, "each server that starts inside");
+		offer_auto(line, value);
 	else if (streq(row->argument, "DIR"))
 		puts("directories");
 	else

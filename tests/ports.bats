@@ -188,6 +188,7 @@ idles_and_still_hears() {
 	says 'no port below 1024'
 	run -0 sbx explain --publish auto
 	[[ $output =~ publish\ +=\ auto ]]
+	[[ $(sbx --complete --publish a | cut -f1 | xargs) == 'none auto' ]]
 	run -125 sbx --forward auto true
 	says 'is not PORT'
 }
