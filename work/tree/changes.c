@@ -79,7 +79,7 @@ int change_parent(const struct change *change, int top)
 
 		*slash = '\0';
 
-		auto_close int above = take_fd(&dir);
+		UNUSED auto_close int above = take_fd(&dir);
 		top = dir = open_beneath(top, rest, O_PATH | O_DIRECTORY, 0);
 		if (dir < 0)
 			return -1;
