@@ -109,7 +109,7 @@ static void open_folders(struct work *work, struct undo_step *folder)
 	auto_close int dir = change_parent(&folder->change, folder->change.host_top);
 	const char *name = path_name(folder->change.path);
 	if (faccessat(dir, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 && errno == EACCES) {
-		auto_close int opened = force_open_folder(dir, name);
+		UNUSED auto_close int opened = force_open_folder(dir, name);
 
 		folder->opened = true;
 		vec_push(&work->opened, folder);
