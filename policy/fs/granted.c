@@ -110,7 +110,7 @@ static bool resolve(const struct policy *start, struct policy *folder,
 		if (restricts(rule) && (!top || paths_overlap(top, folder->workspace)))
 			vec_push(&chosen, *rule);
 	}
-	return view_add_all(&folder->view, start, chosen.at, chosen.len, error);
+	return !chosen.len || view_add_all(&folder->view, start, chosen.at, chosen.len, error);
 }
 
 /* Keep the places that concern the grant. What the run showed from its start has its own. */
