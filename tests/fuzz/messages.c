@@ -125,35 +125,35 @@ void receipt_add(const char *event, json_t *fields)
 	json_decref(fields);
 }
 
-/* Start the run's part on the first call, and return the socket that it calls back. */
-static int listener(void)
+static void start_run(void)
 {
 	static struct policy policy = { .net.mode = NET_ALLOWLIST, .workspace = "/work" };
 	static struct run run = { &policy, .id = RUN };
-	static int fd = -1;
-	struct sockaddr_un address = { AF_UNIX };
 
-	if (fd >= 0)
-		return fd;
 	scratch();
-
-	auto_close int dir = own_dir_make(DIR_STATE, "calls");
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" RUN ".0", dir);
-	fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-	REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 1) == 0);
 	requests_feature.prepare(&run);
 	net_log_feature.prepare(&run);
 	grants_feature.prepare(&run);
 	questions_begin(&run);
-	return fd;
 }
 
+/* Each call listens anew, since the monitor removes the socket that it has called back. */
 static int call(void)
 {
-	int fd = listener();
+	struct sockaddr_un address = { AF_UNIX };
 
+	if (!seen.on_call)
+		start_run();
+
+	auto_close int dir = own_dir_make(DIR_STATE, "calls");
+	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" RUN ".0", dir);
+	REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 1) == 0);
 	seen.on_call(&(struct signalfd_siginfo){ .ssi_pid = (uint32_t)getpid() });
-	return accept4(fd, NULL, NULL, SOCK_NONBLOCK);
+
+	int caller = accept4(fd, NULL, NULL, SOCK_NONBLOCK);
+	REQUIRE(caller >= 0);
+	return caller;
 }
 
 /* False if the monitor has hung up. All that it sends is a message. */
