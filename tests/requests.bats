@@ -44,7 +44,7 @@ refused() {
 	local before
 	before=$(sbx log --json target)
 	run -1 "${@:2}" "${CALLER[@]}" send "${REQUESTS[@]}"
-	[[ $output =~ ^refused:.*($1) ]]
+	(($(grep -cE "^refused:.*($1)" <<<"$output") == ${#NAMES[@]}))
 	[[ $(sbx log --json target) == "$before" ]]
 }
 

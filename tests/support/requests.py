@@ -4,7 +4,9 @@ requests.py CALLS RUN PID send MESSAGE...         print what each one brings
 requests.py CALLS RUN PID fuzz SEED COUNT NAME... send random requests of these names
 requests.py CALLS RUN PID usurp MESSAGE           signal for a socket that another process opened
 """
+import contextlib
 import ctypes
+import functools
 import json
 import os
 import random
@@ -22,9 +24,14 @@ def ring(token):
         raise OSError(ctypes.get_errno(), "cannot signal: " + os.strerror(ctypes.get_errno()))
 
 
+@functools.cache
+def folder():
+    return os.open(calls, os.O_PATH)
+
+
 def call(ring=ring):
     token = int.from_bytes(os.urandom(3), "big")
-    name = f"/proc/self/fd/{folder}/{run}.{token}"
+    name = f"/proc/self/fd/{folder()}/{run}.{token}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(name)
         try:
@@ -34,7 +41,8 @@ def call(ring=ring):
             ring(token)
             caller = listener.accept()[0]
         finally:
-            os.unlink(name)
+            with contextlib.suppress(FileNotFoundError):  # the monitor was first
+                os.unlink(name)
     caller.settimeout(20)
     return caller
 
@@ -102,13 +110,17 @@ def fuzz(seed, count, *names):
     assert select.select([readable], [], [], 20)[0], "the monitor has kept a descriptor"
 
 
-try:
-    folder = os.open(calls, os.O_PATH)
-    if mode == "fuzz":
-        fuzz(*words)
-    else:
-        for word in words:
-            with call(ring_from_child if mode == "usurp" else ring) as caller:
-                print(word, "->", json.dumps(exchange(caller, word.encode())))
-except OSError as error:
-    sys.exit(f"refused: {error}")
+def send(message):
+    try:
+        with call(ring_from_child if mode == "usurp" else ring) as caller:
+            print(message, "->", json.dumps(exchange(caller, message.encode())))
+    except OSError as error:
+        print("refused:", error)
+        return False
+    return True
+
+
+if mode == "fuzz":
+    fuzz(*words)
+elif not all([send(word) for word in words]):
+    sys.exit(1)
