@@ -67,6 +67,8 @@ static bool load_user(struct policy *policy, const struct request *request, stru
 		profile_read(reading, &profile, error);
 
 	auto_free char *saved = !error->text && saved_any() ? saved_path(policy) : NULL;
+	if (saved)
+		saved_protect_linked(policy);
 	if (saved && profile_open(saved, NULL, &profile, error))
 		profile_read(reading, &profile, error);
 	reading->workspace = policy->workspace;
