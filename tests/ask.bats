@@ -185,6 +185,49 @@ build_fast_clock() {
 	[[ $(sbx log one --json | jq 'select(.event == "grant").for_ms' | xargs) == 'null 420000' ]]
 }
 
+@test "a port is published only after a yes, and a denied one cannot be asked for" {
+	run -1 sbx --deny localhost:4002 -- sbx ask --publish 4002:4001
+	says 'localhost:4002'
+	never_says waiting
+	run -0 sbx --publish 4002:4001 -- sbx ask --publish 4002:4001
+	never_says waiting
+
+	cp "$SOURCE/tests/net/ports.py" .
+	greeting() { timeout 10 bash -c 'head -n 1 </dev/tcp/127.0.0.1/4002'; }
+	asker '{ echo serve 127.0.0.1 4001; sbx ask --publish 4002:4001 >&2; sbx ask a.test; } | python3 ports.py'
+	in_terminal 'sbx watch one'
+	eventually shows "serve the host's localhost:4002 from its own port 4001"
+	run -1 greeting
+	granted() { [[ $(answers) == run ]]; }
+	press_until r granted
+	eventually greeting
+	[[ $(greeting) == 'port 4001' ]]
+}
+
+@test "a path on a dead mount cannot be granted, and the monitor goes on" {
+	[[ -w /dev/fuse ]] || skip 'this user cannot open /dev/fuse'
+	mkdir "$OUTSIDE"/{dead,live}
+	ln -s "$OUTSIDE/dead/sub" ~/link
+	# A FUSE mount whose server never reads a request, and another mount that works.
+	unshare -rm bash -c 'exec 7<>/dev/fuse
+		mount -ni -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 dead "$0/dead" && mount -n -t tmpfs live "$0/live" &&
+		exec sbx --name one -c "sbx ask --read ~/link; sbx ask --read $0/live"' "$OUTSIDE" >"$OUTSIDE/said" 2>&1 3>&- &
+	ASKER=$!
+	SPAWNED+=("$ASKER")
+	eventually waiting 1
+	in_terminal 'sbx watch one'
+	eventually shows 'does not answer'
+	run -125 sbx grant one --read "$OUTSIDE/dead"
+	says 'its file system does not answer'
+	refused() { [[ $(answers) == no ]]; }
+	press_until n refused
+	eventually waiting 1
+	sbx grant one --read "$OUTSIDE/live"
+	ended 0
+	says "granted: you may read $OUTSIDE/live"
+	never_says 'does not answer'
+}
+
 @test "keys that were typed before a question was shown answer nothing" {
 	start_paused --name one 'pause; sbx ask a.test'
 	in_terminal 'sbx watch one'
@@ -244,6 +287,30 @@ build_fast_clock() {
 	run -125 sbx grant two --read ~/$'x\nwrite = ..' --always
 	says 'no line of a profile can hold'
 	run -1 grep '^write' "${file[0]}"
+}
+
+@test "saved settings that are linked into dotfiles cannot be changed from there" {
+	local saved=~/.config/sbx/workspaces file
+	local attempt='cd ~/dotfiles && for f in saved/*.ini saved/new.ini notes; do echo "write = /" >>$f; done; mv saved moved'
+	start_paused --name one pause
+	sbx grant one --read ~/data --always
+	resume
+	file=$(ls "$saved")
+	mkdir ~/dotfiles
+	mv "$saved" ~/dotfiles/saved
+	ln -s ~/dotfiles/saved "$saved"
+	run -1 sbx --workspace ~/dotfiles -c "$attempt"
+	[[ $(grep -rl 'write = /' ~/dotfiles) == ~/dotfiles/notes ]]
+
+	rm "$saved" ~/dotfiles/notes
+	mkdir "$saved"
+	ln -s ~/dotfiles/saved/"$file" "$saved"
+	start_paused --name two --workspace ~/other "pause; $attempt"
+	sbx grant two --write ~/dotfiles
+	resume
+	[[ -e ~/dotfiles/notes ]]
+	run -1 grep 'write = /' "$saved/$file"
+	run -0 sbx -- cat ~/data/table
 }
 
 @test "the channel takes only questions, and few of them" {

@@ -278,3 +278,26 @@ idles_and_still_hears() {
 	run -125 sbx grant app --publish 4001
 	says 'its net.mode is none'
 }
+
+@test "net.mode = host refuses the grant of a port, and a question about one" {
+	start --set net.mode=host
+	run -125 sbx grant app --publish 4002:4001
+	says "shares the host's ports already"
+	run -125 sbx grant app --forward 4002:4001
+	says "shares the host's ports already"
+	free 4002
+	run -1 sbx --set net.mode=host -- sbx ask --publish 4001
+	says "shares the host's ports already"
+}
+
+@test "a nested run refuses the grant of a port, and the outer run takes it" {
+	start_paused --name outer 'sbx --name inner -c "touch up; exec sleep 100" & await test -e up
+		for flag in --publish --forward; do sbx grant inner $flag 4001; echo "status $?"; done
+		kill $!; pause'
+	free 4001
+	sbx grant outer --publish 4001
+	run ! free 4001
+	resume
+	[[ $(grep -c 'status 125' <<<"$output") == 2 ]]
+	[[ $(grep -c 'inside another' <<<"$output") == 2 ]]
+}

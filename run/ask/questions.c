@@ -4,7 +4,7 @@
  * What a path really is on the host goes to the owner's connection alone. The asker, the receipt
  * and the run's standard error get only what was asked, since the sandbox may read all three.
  * Outside what is granted, the host's files are examined only when an owner follows the questions,
- * since that takes time which the sandbox could measure, and a dead mount would hang the monitor.
+ * since that takes time which the sandbox could measure, and a dead mount delays the monitor.
  */
 #include "run/ask/questions.h"
 

@@ -12,6 +12,7 @@
 #include "base/err.h"
 #include "base/fd.h"
 #include "base/loop.h"
+#include "policy/fs/find/dead_mounts.h"
 #include "run/features.h"
 #include "run/grant/grant.h"
 #include "run/grant/layout.h"
@@ -356,6 +357,9 @@ static bool check(struct run *run, const struct grant_request *request, struct g
 				  "be widened; start it again with the flag"
 				: "with isolation = landlock its rules cannot be widened; "
 				  "start it again with the flag");
+	if (is_on_dead_mount(run->policy, request->value))
+		return origin_fail(error, NULL,
+		                   "its file system does not answer; mend that, and try again");
 	if (!self.run) {
 		self.run = run;
 		self.start = *run->policy;

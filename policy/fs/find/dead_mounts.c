@@ -1,5 +1,5 @@
 /*
- * Finding dead mounts on PATH. Runs outside. A call that waits for such a mount ends only when its
+ * Finding dead mounts. Runs outside. A call that waits for such a mount ends only when its
  * process is killed, so a child makes the calls, and only for folders on another file system.
  */
 #include "policy/fs/find/dead_mounts.h"
@@ -14,11 +14,19 @@
 #include "base/dirs.h"
 #include "base/err.h"
 #include "base/fd.h"
+#include "base/loop.h"
 #include "base/spawn.h"
 
 #define PATIENCE_MS 2000
 /* Once one folder is dead, the next are likely on the same mount. */
 #define LATER_PATIENCE_MS 500
+/* A sandbox can name a dead path again and again. For a while after one, the wait is brief. */
+#define WARY_MS 60000
+#define WARY_PATIENCE_MS 100
+#define KILLED_MAX 16
+
+/* Probes that were killed. The kernel may hold one until the server answers. */
+static VEC(pid_t) killed;
 
 static bool crosses_mount(int dir, const char *path)
 {
@@ -92,8 +100,8 @@ static size_t find_dead(const strings *dirs, size_t first, int patience_ms)
 		if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = reports, .events = POLLIN }, 1,
 		                            patience_ms)) == 0 &&
 		    first < dirs->len) {
-			/* It is not waited for: the kernel may hold it until the server answers. */
 			kill(child, SIGKILL);
+			vec_push(&killed, child);
 			return first;
 		}
 		if (first >= dirs->len || read(reports, &byte, 1) != 1)
@@ -118,6 +126,29 @@ strings dead_among(const struct policy *policy, strings dirs)
 	free(dirs.at);
 	free(doubtful.at);
 	return dead;
+}
+
+static size_t reap_killed(void)
+{
+	for (size_t i = killed.len; i-- > 0;)
+		if (waitpid(killed.at[i], NULL, WNOHANG) != 0)
+			killed.at[i] = killed.at[--killed.len];
+	return killed.len;
+}
+
+bool is_on_dead_mount(const struct policy *policy, const char *path)
+{
+	static int64_t wary_until;
+	const strings one = { .at = &path, .len = 1 };
+	bool wary = now_ms() < wary_until;
+
+	if (is_on_known_mount(policy, path) ||
+	    (reap_killed() < KILLED_MAX &&
+	     find_dead(&one, 0, wary ? WARY_PATIENCE_MS : PATIENCE_MS) == one.len))
+		return false;
+	if (!wary)
+		wary_until = now_ms() + WARY_MS;
+	return true;
 }
 
 static char *without(const char *list, const char *dir)

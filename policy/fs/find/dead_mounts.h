@@ -1,4 +1,4 @@
-/* Folders on PATH whose file system does not answer, such as a stopped FUSE server's. */
+/* Folders whose file system does not answer, such as a stopped FUSE server's. */
 #pragma once
 
 #include "policy.h"
@@ -9,3 +9,5 @@
 void drop_dead_search_dirs(struct policy *policy);
 /* Those of the folders that do not answer. It takes over `dirs`, and frees the other strings. */
 strings dead_among(const struct policy *policy, strings dirs);
+/* For one absolute path, in a process that lives on. It waits two seconds at most. */
+bool is_on_dead_mount(const struct policy *policy, const char *path);
