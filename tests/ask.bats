@@ -52,6 +52,7 @@ done_or_press() {
 press_until() { eventually done_or_press "$@"; }
 
 answers() { sbx log one --json | jq -r 'select(.event == "answer").answer' | xargs; }
+said_no() { [[ $(answers) == no* ]]; }
 
 # Inside, `hurried sbx ask` finds its minute over in a moment.
 HURRIED='hurried() { LD_PRELOAD=$PWD/fast.so "$@"; };'
@@ -157,6 +158,18 @@ build_fast_clock() {
 	never_says other
 }
 
+@test "a question that is too long to show can only be refused, and hides no other" {
+	local part
+	part=$(printf '\001%.0s' {1..250})
+	echo ~/data"$(printf "/$part%.0s" {1..11})" >long
+	mkdir -p "$(<long)"
+	asker 'sbx ask --read "$(cat long)" || sbx ask a.test'
+	in_terminal 'sbx watch one'
+	eventually shows 'cannot be granted: it is too long to show'
+	press_until n said_no
+	eventually shows 'asks to reach a.test'
+}
+
 @test "a yes is to the target that was shown" {
 	ln -s data ~/link
 	asker 'sbx ask --read ~/link && cat ~/link/table'
@@ -219,8 +232,7 @@ build_fast_clock() {
 	eventually shows 'does not answer'
 	run -125 sbx grant one --read "$OUTSIDE/dead"
 	says 'its file system does not answer'
-	refused() { [[ $(answers) == no ]]; }
-	press_until n refused
+	press_until n said_no
 	eventually waiting 1
 	sbx grant one --read "$OUTSIDE/live"
 	ended 0

@@ -23,6 +23,7 @@
 #include "state/receipt_read.h"
 
 #define QUESTIONS_MAX 16
+#define EXCERPT_MAX 300
 /* So many questions may come at once, and after those one in each interval. */
 #define BURST 20
 #define INTERVAL_MS 6000
@@ -145,21 +146,37 @@ static void send_to(struct caller *owner, const json_t *message)
 		caller_hang_up(owner);
 }
 
+/* With at most `limit` bytes of what was asked. */
+static json_t *message_of(const struct question *question, size_t limit)
+{
+	json_t *message = json_pack("{s:s, s:I, s:o, s:o}", "event", "ask", "id", question->id,
+	                            "target", json_text(question->effect.target), "reason",
+	                            json_text(question->reason));
+	auto_free char *asked = grant_request_words(&question->request);
+	auto_free char *subject = subject_of(question);
+
+	asked[strnlen(asked, limit)] = subject[strnlen(subject, limit)] = '\0';
+	set_escaped(message, "asked", asked);
+	set_escaped(message, "text", subject);
+	set_escaped(message, "remark", question->effect.remark);
+	set_escaped(message, "problem", question->problem);
+	return message;
+}
+
+/* Escaping can make a path outgrow a message. What is not shown whole cannot get a yes. */
 static void show_to(struct caller *owner, struct question *question)
 {
 	if (!question->effect.target && !question->problem)
 		describe(question);
 
-	json_auto_t *message = json_pack("{s:s, s:I, s:o, s:o}", "event", "ask", "id", question->id,
-	                                 "target", json_text(question->effect.target), "reason",
-	                                 json_text(question->reason));
-	auto_free char *asked = grant_request_words(&question->request);
-	auto_free char *subject = subject_of(question);
-
-	set_escaped(message, "asked", asked);
-	set_escaped(message, "text", subject);
-	set_escaped(message, "remark", question->effect.remark);
-	set_escaped(message, "problem", question->problem);
+	json_auto_t *message = message_of(question, CONTROL_MESSAGE_MAX);
+	if (json_dumpb(message, NULL, 0, JSON_COMPACT) > CONTROL_MESSAGE_MAX) {
+		grant_effect_free(&question->effect);
+		free(question->problem);
+		question->problem = xstrdup("it is too long to show");
+		json_decref(message);
+		message = message_of(question, EXCERPT_MAX);
+	}
 	send_to(owner, message);
 }
 
