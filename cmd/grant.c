@@ -29,6 +29,18 @@ static char *absolute_path(const char *path)
 	return in_home ? path_join(home_dir(), in_home) : path_join(cwd ? cwd : "/", path);
 }
 
+/* A bare operand is a host's rule. Name the option for one that is plainly a path or a port. */
+static void refuse_path_or_port(const char *word)
+{
+	if (*word == '/' || *word == '~' || streq(word, ".") || streq(word, "..") ||
+	    skip_prefix(word, "./") || skip_prefix(word, "../"))
+		die("'%.200s' is a path; put --read or --write before it", word);
+	if (*word && strlen(word) <= strlen("65535") && !word[strspn(word, "0123456789")])
+		die("'%s' is a port; put --publish before it for a server inside, or --forward for "
+		    "one on the host",
+		    word);
+}
+
 struct grant_request grant_request_parse(const struct invocation *invocation, const char *host)
 {
 	struct grant_request request = { .kind = GRANT_HOST,
@@ -47,6 +59,8 @@ struct grant_request grant_request_parse(const struct invocation *invocation, co
 	}
 	if (!request.value)
 		die_usage(invocation);
+	if (request.kind == GRANT_HOST)
+		refuse_path_or_port(request.value);
 	if (*request.value && (request.kind == GRANT_READ || request.kind == GRANT_WRITE))
 		request.value = absolute_path(request.value);
 	if (!grant_request_check(&request, &error))

@@ -1,6 +1,7 @@
 /* sbx list: the live runs, or all that are on record. */
 #include "base/dirs.h"
 #include "base/err.h"
+#include "base/inside_sbx.h"
 #include "base/text/units.h"
 #include "cmd/runs.h"
 #include "run/ask/questions.h"
@@ -110,6 +111,8 @@ static int list_main(struct invocation *invocation)
 		json_print(json_incref(entries));
 	else if (json_array_size(entries))
 		print_table(entries);
+	else if (inside_sbx())
+		note("no run is going here; a sandbox sees neither its own run nor those outside");
 	else
 		note(all ? "no run is on record"
 		         : "no run is going; --all shows those that have ended");

@@ -4,11 +4,15 @@
 #include <sys/socket.h>
 
 #include "base/err.h"
+#include "base/inside_sbx.h"
+#include "base/path.h"
 #include "base/text/units.h"
 #include "cmd/run_operand.h"
 #include "policy/die.h"
 #include "policy/fs/implied.h"
 #include "run/monitor/control.h"
+
+#define ONLY_OUTSIDE "this is inside a sandbox, whose run only the user controls, from outside"
 
 const char *run_label(const struct receipt_reader *run)
 {
@@ -76,10 +80,35 @@ static bool open_meant(const struct run_query *query, struct receipt_reader *run
 	return id;
 }
 
-static void open_named(const char *word, struct receipt_reader *run)
+static bool open_named(const char *word, struct receipt_reader *run)
 {
-	if (!open_meant(&(struct run_query){ .word = word, .only_shows = true }, run))
-		die("no run has the id or name '%.200s'; 'sbx list --all' shows them", word);
+	return open_meant(&(struct run_query){ .word = word, .only_shows = true }, run);
+}
+
+static bool is_live_in_folder(struct run_candidate *candidate, const void *name)
+{
+	auto_receipt_reader struct receipt_reader run = { 0 };
+
+	return receipts_is_live(candidate->ids[0]) &&
+	       receipt_reader_open(&run, candidate->ids[0]) &&
+	       streq(path_name(receipt_text(run.start, "workspace")), name);
+}
+
+/* The live run whose workspace has this name, as that of `sbx worktree NAME` has. */
+static bool open_by_folder(const char *name, struct receipt_reader *run)
+{
+	struct run_query query = { .filter = is_live_in_folder,
+		                   .context = name,
+		                   .having = "are going in a folder of that name" };
+
+	return open_meant(&query, run);
+}
+
+static _Noreturn void die_unknown(const char *word)
+{
+	if (inside_sbx())
+		die("no run has the id or name '%.200s' here; " ONLY_OUTSIDE, word);
+	die("no run has the id or name '%.200s'; 'sbx list --all' shows them", word);
 }
 
 void open_run(const struct invocation *invocation, const char *word, struct receipt_reader *run)
@@ -88,7 +117,8 @@ void open_run(const struct invocation *invocation, const char *word, struct rece
 	struct error error = { 0 };
 
 	if (word) {
-		open_named(word, run);
+		if (!open_named(word, run))
+			die_unknown(word);
 		return;
 	}
 	if (!find_workspace(&here, invocation->request.workspace, &error))
@@ -127,9 +157,10 @@ int open_live_run(const char *word, struct receipt_reader *run, pid_t *pid)
 
 	if (!open_announced(word, run) && !open_meant(&query, run)) {
 		if (!word)
-			die("no run is going");
-		/* Only to tell a run that has ended from one that never was. */
-		open_named(word, run);
+			die("no run is going%s", inside_sbx() ? " here; " ONLY_OUTSIDE : "");
+		/* The name of a run that has ended never passes to a folder's run. */
+		if (!open_named(word, run) && !open_by_folder(word, run))
+			die_unknown(word);
 	}
 
 	int monitor = receipt_reader_monitor(run, pid);

@@ -131,10 +131,11 @@ static int why_path(const exported_runs *runs, const char *operand, bool write)
 		return 0;
 
 	auto_fix struct fix fix = policy_fix(policy, path, write);
+	auto_free char *real = path_real(path);
 	why_line("fix", "%s", fix.advice);
 	if (fix.flags && runs->len == 1 && policy->view.inside &&
 	    backend_can(policy->view.backend, CAN_REMOUNT) && !strstr(fix.flags, "--un"))
-		why_ask(write ? GRANT_WRITE : GRANT_READ, path);
+		why_ask(write ? GRANT_WRITE : GRANT_READ, real);
 	if (fix.opens)
 		why_line("opens", "%s", fix.opens);
 	if (fix.limit)

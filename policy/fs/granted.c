@@ -53,6 +53,10 @@ bool granted_check(const struct policy *now, const char *path, bool writable,
 	struct path_rule rule = rule_for(path, writable);
 	struct view view = now->view;
 
+	/* view_add() would advise a profile's '?PATH', which a grant does not take. */
+	if (access(path, F_OK) < 0 && errno == ENOENT)
+		return origin_fail(error, NULL, "%s; check the path, or create it first",
+		                   strerror(ENOENT));
 	if (!view_add(&view, now, &rule, error))
 		return false;
 	*granted = (struct granted){ .writable = writable };
