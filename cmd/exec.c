@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/inside_sbx.h"
 #include "cmd/runs.h"
 #include "run/exec/client.h"
 #include "run/features.h"
@@ -120,6 +121,13 @@ static int exec_main(struct invocation *invocation)
 {
 	const char *script = option_value(invocation, "command"), *word = invocation->operands[0];
 	char **argv = script ? shell_command(script, invocation->rest) : invocation->rest;
+
+	/* As in `sbx exec bash`. */
+	if (word && !*argv && !inside_sbx() && !names_a_run(word))
+		die("no run has the id or name '%.200s'; 'sbx list' shows the runs, and a command "
+		    "goes after '--'",
+		    word);
+
 	struct receipt_reader run = { 0 };
 	/* A run that is not announced is too old to be joined, so a single one is the one meant. */
 	auto_ids strings live = word ? (strings){ 0 } : receipts_announced_ids();

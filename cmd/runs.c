@@ -104,6 +104,13 @@ static bool open_by_folder(const char *name, struct receipt_reader *run)
 	return open_meant(&query, run);
 }
 
+bool names_a_run(const char *word)
+{
+	auto_receipt_reader struct receipt_reader run = { 0 };
+
+	return open_named(word, &run) || open_by_folder(word, &run);
+}
+
 static _Noreturn void die_unknown(const char *word)
 {
 	if (inside_sbx())

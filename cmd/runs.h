@@ -25,6 +25,8 @@ json_t *ask_run_with(int socket, json_t *request, struct control_fds *fds, int64
 json_t *request_run(const char *word, struct receipt_reader *run, json_t *request);
 /* Its name, or else its id. */
 const char *run_label(const struct receipt_reader *run);
+/* Whether the word means a run on record, or a live run's folder. */
+bool names_a_run(const char *word);
 /* The value of a DURATION option, in milliseconds. Dies if it is not one. */
 uint64_t duration_option(const struct invocation *invocation, const char *name, uint64_t otherwise);
 

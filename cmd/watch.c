@@ -92,11 +92,18 @@ static void notify_of(enum notice_kind kind, const struct watched *run, const js
 	notify(kind, title, text, whole);
 }
 
+static bool is_port(const json_t *record, const char *action)
+{
+	return streq(receipt_text(record, "event"), "port") &&
+	       streq(receipt_text(record, "action"), action);
+}
+
 static bool is_refusal(const json_t *record)
 {
 	const char *event = receipt_text(record, "event");
 
 	return streq(receipt_text(record, "verdict"), "refused") || streq(event, "limit") ||
+	       is_port(record, "unpublished") ||
 	       (streq(event, "guard") && !streq(receipt_text(record, "action"), "changed"));
 }
 
@@ -119,7 +126,8 @@ static void on_record(void *data, const json_t *record)
 	bool refusal = is_refusal(record), news = refusal && !is_repeat(run, record);
 
 	notify_add_record(record);
-	if (news || !self.all || (refusal && self.json))
+	/* A run under a full-screen agent cannot announce its servers itself. */
+	if (news || !self.all || (refusal && self.json) || is_port(record, "published"))
 		show(run, record);
 	if (news)
 		notify_of(NOTICE_REFUSAL, run, record);

@@ -18,6 +18,10 @@ nameless() {
 	run -125 sbx exec one -- pwd
 	says "no run has the id or name 'one'"
 
+	[ "$(echo pwd | sbx exec other)" = ~/one/other ]
+	run -125 sbx exec bash
+	says "a command goes after '--'"
+
 	sbx --name other -- true
 	run -125 sbx grant other --publish auto
 	says 'the run other has ended'

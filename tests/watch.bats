@@ -214,3 +214,20 @@ notes() { [[ -e $NOTES && $(wc -l <"$NOTES") == "$1" ]]; }
 	eventually notes 2
 	[[ $(jq -r '.arguments[1]' "$NOTES" | head -n 1) == 'asks to reach a.test; it says: -x ?b?' ]]
 }
+
+@test "watch --all names a published server, and one whose port is taken with a grant that works" {
+	local listen='import socket, sys, time
+servers = [socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[2:]]
+open(sys.argv[1], "w")
+time.sleep(100)'
+	spawn /usr/bin/python3 -c "$listen" taken 5183
+	eventually test -e taken
+	make_notifier
+	watch_all --notify "$OUTSIDE/notifier"
+	spawn sbx -q --publish auto -- /usr/bin/python3 -c "$listen" up 5183 5193
+	eventually seen ' published: localhost:5193'
+	eventually seen 'unpublished: localhost:5183'
+	eventually notes 1
+	run -0 eval "$(grep -o 'sbx grant [0-9a-f]* --publish [0-9:]*' "$SEEN")"
+	says 'from its own port 5183'
+}
