@@ -45,6 +45,28 @@ static bool apply_lines(struct policy *policy, settings *lines, struct error *er
 	return true;
 }
 
+/*
+ * Protect the target of each symlink among the user's profiles and saved answers, `depth` folders
+ * down. They are often links into dotfiles, where a run could otherwise widen a later one.
+ */
+static void protect_linked_settings(struct policy *policy, const char *folder, int depth)
+{
+	auto_dir DIR *dir = opendir(folder);
+
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		auto_free char *path = path_join(folder, entry->d_name);
+		struct stat st;
+
+		if (entry->d_type == DT_REG || lstat(path, &st) < 0)
+			continue;
+		if (S_ISLNK(st.st_mode))
+			policy_add_path(policy, PATH_PROTECT, path, "sbx's own files")->sealed =
+				true;
+		if (depth > 0)
+			protect_linked_settings(policy, path, depth - 1);
+	}
+}
+
 /* The layers below the workspace's own. */
 static bool load_user(struct policy *policy, const struct request *request, struct reading *reading,
                       struct error *error)
@@ -67,10 +89,9 @@ static bool load_user(struct policy *policy, const struct request *request, stru
 		profile_read(reading, &profile, error);
 
 	auto_free char *saved = !error->text && saved_any() ? saved_path(policy) : NULL;
-	if (saved)
-		saved_protect_linked(policy);
 	if (saved && profile_open(saved, NULL, &profile, error))
 		profile_read(reading, &profile, error);
+	protect_linked_settings(policy, own_dir(DIR_CONFIG), 1);
 	reading->workspace = policy->workspace;
 	return !error->text && apply_lines(policy, &reading->lines, error);
 }

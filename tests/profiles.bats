@@ -228,3 +228,20 @@ refuses() {
 		says 'is not a setting'
 	done
 }
+
+@test "a profile that is linked into dotfiles cannot be changed by a run that does not use it" {
+	local profiles=~/.config/sbx/profiles
+	local attempt='for f in kept/mine.ini notes; do echo "write = /" >>$f; done; mv kept moved'
+	mkdir -p kept "$profiles"
+	echo '[fs]' >kept/mine.ini
+	ln -s "$PWD/kept/mine.ini" "$profiles"
+	run -1 sbx -c "$attempt"
+	says 'Read-only file system'
+	[[ $(grep -rl 'write = /' .) == ./notes ]]
+
+	rm -r notes "$profiles"
+	ln -s "$PWD/kept" "$profiles"
+	run -1 sbx -c "echo '[fs]' >kept/new.ini; $attempt"
+	[[ $(grep -rl 'write = /' .) == ./notes && ! -e kept/new.ini ]]
+	run -0 sbx -p mine true
+}

@@ -28,28 +28,6 @@ char *saved_path(const struct policy *policy)
 	return xasprintf("%s/" FOLDER "/%s.ini", own_dir(DIR_CONFIG), name);
 }
 
-static void protect_if_link(struct policy *policy, const char *path)
-{
-	struct stat st;
-
-	if (lstat(path, &st) == 0 && S_ISLNK(st.st_mode))
-		policy_add_path(policy, PATH_PROTECT, path, "sbx's own files")->sealed = true;
-}
-
-void saved_protect_linked(struct policy *policy)
-{
-	auto_free char *folder = path_join(own_dir(DIR_CONFIG), FOLDER);
-	auto_dir DIR *dir = opendir(folder);
-
-	protect_if_link(policy, folder);
-	for (struct dirent *entry; (entry = next_entry(dir));) {
-		auto_free char *path = path_join(folder, entry->d_name);
-
-		if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-			protect_if_link(policy, path);
-	}
-}
-
 /* Whether a run would read this setting as the line, and as nothing more. */
 static bool means(const struct setting *setting, const struct saved_line *line)
 {

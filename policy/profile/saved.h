@@ -15,8 +15,6 @@ struct saved_line {
 bool saved_any(void);
 /* The file's path, whether or not it exists. The caller frees it. */
 char *saved_path(const struct policy *policy);
-/* The folder, or a file in it, may be a symlink to where a sandbox can write. Protect those. */
-void saved_protect_linked(struct policy *policy);
 /* Append the line, unless the file has it. It never waits for a lock. */
 bool saved_add(const char *path, const struct saved_line *line, struct error *error);
 /* Remove each such line and keep all else. False without an error if there is none. */
