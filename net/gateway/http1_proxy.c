@@ -7,6 +7,7 @@
 #include "base/escape.h"
 #include "net/gateway/body_hash.h"
 #include "net/gateway/check_sni.h"
+#include "net/gateway/checks/body_check.h"
 #include "net/gateway/events.h"
 #include "net/gateway/http1_body.h"
 #include "net/gateway/logins.h"
@@ -25,9 +26,11 @@ struct exchange {
 	} stage;
 	bool heard, begun; /* a request has arrived; one has been passed on */
 	bool blind;        /* the server's HTTP is too odd to follow, and need not be followed */
+	bool answering;    /* step_answer() has the connection to itself */
 	bool to_head, may_upgrade, with_login;
 	uint32_t swapped; /* a bit for each secret that the request used */
 	struct body_hash hash;
+	struct held_body held;
 	struct body request, response;
 	struct scrubber secrets, nothing;
 	struct net_event event;
@@ -65,6 +68,7 @@ void exchange_end(struct conn *conn)
 	if (conn->inner.tls && (conn->exchange->heard || conn->inner.eof))
 		handshake_note_trust(&conn->to, conn->exchange->heard);
 	body_hash_reset(&conn->exchange->hash);
+	held_body_reset(&conn->exchange->held);
 	scrub_free(&conn->exchange->secrets);
 	scrub_free(&conn->exchange->nothing);
 	gateway_loop_free(conn->exchange);
@@ -78,8 +82,8 @@ bool exchange_has_begun(const struct conn *conn)
 
 bool exchange_will_explain(const struct conn *conn)
 {
-	return conn->exchange &&
-	       (conn->exchange->relay || (conn->outer.tls && !tls_ready(conn->outer.tls)));
+	return conn->exchange && (conn->exchange->relay || conn->exchange->answering ||
+	                          (conn->outer.tls && !tls_ready(conn->outer.tls)));
 }
 
 /* Answer in the server's place and close. `head` is NULL if the request is under way already. */
@@ -153,6 +157,7 @@ static bool send_request(struct conn *conn, struct http_head *head,
 	gateway_secrets_apply(stand_ins, &conn->to, head, &exchange->secrets);
 	gateway_secrets_sign(stand_ins, head, exchange->hash.digest.hex);
 	body_hash_reset(&exchange->hash);
+	held_body_reset(&exchange->held);
 	if (conn->no_tunnel)
 		address_to_proxy(conn, head);
 	http_write(head, &text);
@@ -186,6 +191,59 @@ static bool relay_token_request(struct conn *conn, const struct http_head *head,
 	return true;
 }
 
+static bool await_client(struct conn *conn)
+{
+	return conn->inner.eof ? conn_wind_down(conn, &conn->inner, false)
+	                       : stream_fill(&conn->inner);
+}
+
+/* Drop the rest of a refused body, and then answer: a client may not listen until it has sent all.
+ */
+static bool step_answer(struct conn *conn)
+{
+	struct held_body *held = &conn->exchange->held;
+	const struct body_verdict *verdict = &held->verdict;
+	struct queue *in = &conn->inner.in;
+	auto_buf struct buf response = { 0 };
+
+	while (!held->http.done) {
+		size_t used = queue_len(in) < held->http.left ? queue_len(in) : held->http.left;
+		enum parse result = used ? PARSE_DONE : PARSE_MORE;
+
+		if (held->http.left)
+			http_body_advance(&held->http, used);
+		else
+			result = http_body_line(&held->http, queue_front(in), queue_len(in), &used);
+		if (result != PARSE_DONE)
+			return result == PARSE_MORE ? await_client(conn) : conn_abort(conn);
+		queue_take(in, used);
+	}
+	buf_printf(&response,
+	           "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+	           "Connection: close\r\n\r\n",
+	           verdict->answer_type, verdict->answer.len);
+	buf_add(&response, buf_str(&verdict->answer), verdict->answer.len);
+	stream_send(&conn->inner, response.data, response.len);
+	return conn_wind_down(conn, &conn->inner, true);
+}
+
+static bool refuse_body(struct conn *conn, const struct http_head *head)
+{
+	const struct held_body *held = &conn->exchange->held;
+	const struct net_decision *decision = &held->verdict.decision;
+
+	if (!held->verdict.answer_type)
+		return turn_down(conn, head, decision->failed ? 502 : 403, *decision);
+
+	struct net_event event = event_new(NET_REQUEST, &conn->to, decision);
+	describe(&event, head);
+	report(&event);
+	queue_take(&conn->inner.in, held->seen);
+	conn->exchange->answering = true;
+	conn->phase = step_answer;
+	return true;
+}
+
 /* A signature covers the body and is sent before it. Until HASH_DONE, the request must wait. */
 static bool await_body(struct conn *conn, const struct http_head *head, enum body_hash_state state)
 {
@@ -202,8 +260,7 @@ static bool await_body(struct conn *conn, const struct http_head *head, enum bod
 		                 failure("%zu MiB of requests are waiting to be signed already",
 		                         HASHED_BODIES_MAX >> 20));
 	default:
-		return conn->inner.eof ? conn_wind_down(conn, &conn->inner, false)
-		                       : stream_fill(&conn->inner);
+		return await_client(conn);
 	}
 }
 
@@ -229,6 +286,15 @@ static bool admit_request(struct conn *conn, struct http_head *head)
 		                 failure("%s",
 		                         problem ? problem
 		                                 : "the server hung up during the TLS handshake"));
+	}
+
+	const struct body_check *check = body_check_find(&context, head);
+	if (check) {
+		if (!body_check_step(check, &conn->exchange->held, &context, head, &conn->inner))
+			return await_client(conn);
+		if (!conn->exchange->held.verdict.decision.allowed)
+			return refuse_body(conn, head);
+		http_drop(head, "Expect");
 	}
 	if (gateway_secrets_will_sign(stand_ins) && !sigv4_declared_hash(head)) {
 		enum body_hash_state state =
@@ -413,7 +479,7 @@ static bool step(struct conn *conn)
 	struct exchange *exchange = conn->exchange;
 	bool progress = step_up(conn);
 
-	if (conn->exchange && !exchange->relay)
+	if (conn->exchange && !exchange->relay && !exchange->answering)
 		progress |= step_down(conn);
 	if (conn->exchange && exchange->stage != IDLE && exchange->request.http.done &&
 	    (exchange->blind || (exchange->stage == RESPONDING && exchange->response.http.done &&
