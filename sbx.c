@@ -6,10 +6,12 @@
 #include "base/fd.h"
 #include "cmd/cmd.h"
 #include "cmd/complete.h"
+#include "cmd/features.h"
 #include "cmd/grant.h"
 #include "cmd/runs.h"
 #include "run/job_control/main.h"
 #include "run/run.h"
+#include "run/service/service.h"
 #include "work/scanner.h"
 
 const struct command *const commands[] = {
@@ -84,6 +86,8 @@ int main(int argc, char **argv)
 		puts("sbx " VERSION);
 	} else if (argc > 2 && streq(argv[1], "--complete")) {
 		print_completions(argv + 2);
+	} else if (argc > 2 && streq(argv[1], SERVICE_OPTION)) {
+		status = call_service(argv[2], argv + 3);
 	} else {
 		parse_invocation(&invocation, argv + (argc > 0) + (named != NULL));
 		if (!named)

@@ -1,6 +1,7 @@
 /* The features of a run, in order. The list is here because run/ cannot include work/. */
 #include "cmd/features.h"
 
+#include "base/err.h"
 #include "run/ask/questions.h"
 #include "run/features.h"
 #include "run/features/network.h"
@@ -8,6 +9,7 @@
 #include "run/features/seed.h"
 #include "run/grant/grant.h"
 #include "run/pause/pause.h"
+#include "run/service/service.h"
 #include "work/autosave/feature.h"
 #include "work/guard.h"
 #include "work/guard/vouch/provenance.h"
@@ -78,4 +80,16 @@ const struct run_feature *const *choose_features(const struct policy *policy,
 		vec_push(&features, *extra);
 	vec_push(&features, (const struct run_feature *)NULL);
 	return features.at;
+}
+
+static const struct service *const services[] = {
+	NULL,
+};
+
+int call_service(const char *name, char **arguments)
+{
+	for (const struct service *const *service = services; *service; service++)
+		if (streq((*service)->name, name))
+			return (*service)->client(arguments);
+	die("there is no service '%s'", name);
 }

@@ -8,6 +8,7 @@
 #include "policy/export.h"
 #include "run/ask/questions.h"
 #include "run/backend.h"
+#include "run/service/pipes.h"
 
 #define RECORDS_A_SECOND 50
 
@@ -21,14 +22,8 @@ static struct {
 static int open_replies(const char *token)
 {
 	auto_free char *name = xasprintf(ASK_PIPE ".%s", token);
-	auto_close int held = open_beneath(self.folder, name, O_PATH, 0);
-	auto_free char *again = xasprintf("/proc/self/fd/%d", held);
-	struct stat st;
 
-	if (held < 0 || fstat(held, &st) < 0 || !S_ISFIFO(st.st_mode) || st.st_nlink != 1)
-		return -1;
-	unlinkat(self.folder, name, 0);
-	return open(again, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+	return take_fifo(self.folder, name, O_WRONLY);
 }
 
 static void on_record(void *data);
