@@ -385,8 +385,8 @@ struct policy *policy_load(const struct request *request, struct error *error)
 		protect_profile(policy, profile);
 	}
 	free(reading.lines.at);
-	if (!tool_settings_finish(policy, error) || !net_policy_finish(policy, error) ||
-	    !sandbox_policy_finish(policy, error))
+	if (!tool_settings_finish(policy, error) || !push_policy_finish(policy, error) ||
+	    !net_policy_finish(policy, error) || !sandbox_policy_finish(policy, error))
 		return NULL;
 	env_move_rules(policy);
 	if (request->move_workspace)

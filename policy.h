@@ -8,6 +8,7 @@
 #include "policy/env.h"
 #include "policy/fs/keys.h"
 #include "policy/fs/view.h"
+#include "policy/git/push.h"
 #include "policy/hints.h"
 #include "policy/limits.h"
 #include "policy/net/keys.h"
@@ -44,6 +45,7 @@ struct policy {
 	struct fs_policy fs;
 	struct env_policy env;
 	struct net_policy net;
+	struct push_policy push;
 	struct sandbox_policy sandbox;
 	struct shell_policy shell;
 	tool_list tools; /* the [settings NAME] sections */

@@ -6,6 +6,9 @@
 /* The git commands that make commits. */
 #define GIT_COMMITTING "commit merge rebase cherry-pick revert am"
 
+/* Set beside an `origin` that a sandbox added, until the user has agreed to push there. */
+#define ORIGIN_UNCONFIRMED "remote.origin.sbx-unconfirmed"
+
 enum git_key_class {
 	/* What the value is. */
 	GIT_KEY_INCLUDE = 1 << 0,  /* the path of more config */

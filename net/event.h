@@ -16,6 +16,8 @@ enum net_event_kind {
 	NET_GRANT_ENDED,
 	/* The cap on uploads was reached, by a connection to `to`. Nothing more leaves. */
 	NET_UPLOAD_CAPPED,
+	/* One ref of a push: `path` is its name, and `method` is create, update or delete. */
+	NET_PUSH,
 	/* These stay between the gateway and run/features/network.c. */
 	NET_SECRET_WANTED,
 	NET_NO_RECORDS, /* a query about the allowed name `to` was for the type in `method` */
@@ -43,4 +45,5 @@ struct net_event {
 	char why[FIX_MAX];  /* unless it is allowed */
 	/* The line "fix_key = fix" in [net] would allow it; fix_flag() makes the flag. */
 	char fix_key[8], fix[FIX_MAX];
+	char old_id[65], new_id[65]; /* of a pushed ref */
 };

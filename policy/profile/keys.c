@@ -85,6 +85,7 @@ const struct section sections[] = {
 	{ .name = "limits", .keys = limit_keys },
 	{ .name = "sandbox", .keys = sandbox_keys },
 	{ .name = "shell", .keys = shell_keys },
+	{ .name = "git", .keys = git_section_keys },
 	{ .name = "worktree", .keys = worktree_keys },
 	{ .name = "assert", .keys = assert_keys },
 	{ .name = "agent", .keys = agent_keys, .named = true },

@@ -1,0 +1,152 @@
+/*
+ * Where `origin` leads, worked out as git's remote.c does. Runs outside, and refuses a setting that
+ * a sandbox could have made: the user's credential will go there.
+ */
+#include "base/escape.h"
+#include "base/path.h"
+#include "git/keys.h"
+#include "git/refs.h"
+#include "policy.h"
+#include "policy/fs/writable.h"
+#include "policy/git/settings.h"
+
+struct search {
+	const struct policy *policy;
+	const struct git_settings *git;
+	const struct setting *rule; /* the one to blame */
+	struct error *error;
+};
+
+/* Every run protects the repository's own two files, but an included one may be tracked. */
+static bool check_source(const struct search *search, const struct git_setting *setting)
+{
+	struct writable untrusted = untrusted_trees(search->policy);
+	bool modifiable = setting->scope == GIT_REPOSITORY && setting->depth &&
+	                  sandbox_can_modify(&untrusted, setting->file);
+
+	free(untrusted.trees.at);
+	return !modifiable ||
+	       setting_fail(search->error, search->rule,
+	                    "origin's URL depends on %s, which a sandbox can write; move that "
+	                    "setting to the repository's own config",
+	                    setting->file);
+}
+
+/* The one value of `key`, or NULL. An empty value clears those before it. */
+static const char *only_url(const struct search *search, const char *key)
+{
+	const char *url = NULL;
+	bool several = false;
+
+	vec_each(setting, &search->git->all) {
+		if (!setting->applies || !streq(setting->key, key) ||
+		    !check_source(search, setting))
+			continue;
+
+		const char *value = setting->value && *setting->value ? setting->value : NULL;
+		several = value && (several || (url && !streq(url, value)));
+		url = value;
+	}
+	if (several)
+		setting_fail(
+			search->error, search->rule,
+			"%s has several values, and sbx carries pushes to one repository; keep "
+			"one, and give the others a remote of their own",
+			key);
+	return url;
+}
+
+/* Apply the longest url.BASE.`suffix` that `url` starts with. NULL if there is none. */
+static char *rewrite(const struct search *search, const char *url, const char *suffix)
+{
+	const struct git_setting *best = NULL;
+
+	vec_each(setting, &search->git->all)
+		if (setting->applies && setting->value && skip_prefix(setting->key, "url.") &&
+		    has_suffix(setting->key + strlen("url."), suffix) &&
+		    skip_prefix(url, setting->value) &&
+		    (!best || strlen(setting->value) > strlen(best->value)))
+			best = setting;
+	if (!best || !check_source(search, best))
+		return NULL;
+
+	const char *base = best->key + strlen("url.");
+	return xasprintf("%.*s%s", (int)(strlen(base) - strlen(suffix)), base,
+	                 url + strlen(best->value));
+}
+
+static bool parse(const struct search *search, const char *written, bool pushes,
+                  struct git_url *url)
+{
+	auto_free char *text = pushes ? rewrite(search, written, ".pushinsteadof") : NULL;
+
+	if (!text)
+		text = rewrite(search, written, ".insteadof");
+
+	/* The message leaves the URL out, since one that cannot be split may hold a password. */
+	const char *problem = git_url_parse(text ? text : written, url);
+	if (text)
+		explicit_bzero(text, strlen(text));
+	return !problem || setting_fail(search->error, search->rule,
+	                                "cannot carry origin's URL, since %s; give it an https or "
+	                                "ssh URL with 'git remote set-url origin URL'",
+	                                problem);
+}
+
+/* These stand in for the server's answer in `sbx why`, and where the repository is still empty. */
+static void guess_default_branches(const struct repo *repo, strings *names)
+{
+	char *head = refs_read_file(repo->common_dir, "refs/remotes/origin/HEAD");
+	const char *name = head ? skip_prefix(head, SYMBOLIC_REF "refs/remotes/origin/") : NULL;
+
+	vec_push(names, "main");
+	vec_push(names, "master");
+	if (name && !strings_contain(names, name))
+		vec_push(names, xstrdup(name));
+	free(head);
+}
+
+bool push_policy_finish(struct policy *policy, struct error *error)
+{
+	struct push_policy *push = &policy->push;
+
+	/* Inside another run that one's rules hold, and its .sbx.ini must not stop this one. */
+	if (sandbox_can(policy, INHERITS_NETWORK)) {
+		vec_each(pattern, &push->patterns)
+			if (pattern->from.layer == LAYER_FLAG)
+				return setting_fail(error, pattern,
+				                    "the sandbox around this one decides what can "
+				                    "be pushed; give --push to the outer sbx");
+		push->patterns.len = 0;
+	}
+	if (!push->patterns.len)
+		return true;
+
+	const struct search search = { .policy = policy,
+		                       .git = git_settings_read(&policy->repo, error),
+		                       .rule = push->patterns.at,
+		                       .error = error };
+	if (!policy->repo.git_dir)
+		return setting_fail(
+			error, search.rule,
+			"%s is not in a git repository, so there is no origin to push to",
+			policy->workspace);
+
+	const char *url = only_url(&search, "remote.origin.url");
+	const char *push_url = only_url(&search, "remote.origin.pushurl");
+	if (!url)
+		return setting_fail(error, search.rule,
+		                    "the repository has no remote named origin; add it with 'git "
+		                    "remote add origin URL'");
+	if (!parse(&search, url, false, &push->fetch_url) ||
+	    !parse(&search, push_url ? push_url : url, !push_url, &push->push_url))
+		return false;
+	if (git_settings_find(search.git, ORIGIN_UNCONFIRMED))
+		return setting_fail(error, search.rule,
+		                    "origin was added inside a sandbox, as %s; if that is right, "
+		                    "run 'git config --unset " ORIGIN_UNCONFIRMED "'",
+		                    push->push_url.text);
+	if (!push->default_known)
+		guess_default_branches(&policy->repo, &push->default_branches);
+	return !error->text;
+}
