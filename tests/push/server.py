@@ -1,4 +1,4 @@
-"""server.py ROOT PORT CERTIFICATE KEY USER:PASSWORD: a git host over https, with Git LFS.
+"""server.py ROOT [ADDRESS:]PORT CERTIFICATE KEY USER:PASSWORD: a git host over https, with Git LFS.
 
 ROOT holds the bare repositories, which `git http-backend` serves. Every request needs the password.
 ROOT/requests.log gets a line for each: METHOD TARGET, then "mine", "other" or "none" for its
@@ -133,7 +133,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
                     pass
 
 
-server = http.server.ThreadingHTTPServer(("", int(sys.argv[2])), Handler)
+address, _, port = sys.argv[2].rpartition(":")
+server = http.server.ThreadingHTTPServer((address, int(port)), Handler)
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain(sys.argv[3], sys.argv[4])
 server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
