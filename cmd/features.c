@@ -10,6 +10,7 @@
 #include "run/grant/grant.h"
 #include "run/pause/pause.h"
 #include "run/service/service.h"
+#include "run/ssh/ssh.h"
 #include "work/autosave/feature.h"
 #include "work/guard.h"
 #include "work/guard/vouch/provenance.h"
@@ -64,6 +65,7 @@ static const struct {
 	{ .feature = &export_feature },
 	/* After that, which makes the folder for its pipe. */
 	{ .feature = &ask_feature, .unless = INHERITS_POLICY },
+	{ .feature = &ssh_feature },
 	/* Last, so that a run which another feature refuses takes none. */
 	{ .feature = &first_snapshot_feature },
 };
@@ -83,6 +85,7 @@ const struct run_feature *const *choose_features(const struct policy *policy,
 }
 
 static const struct service *const services[] = {
+	&ssh_service,
 	NULL,
 };
 

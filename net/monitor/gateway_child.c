@@ -55,6 +55,19 @@ static bool reap(void)
 	return status == 0;
 }
 
+void net_event_terminate(struct net_event *event)
+{
+	TERMINATE(event->to.host);
+	TERMINATE(event->method);
+	TERMINATE(event->path);
+	TERMINATE(event->rule);
+	TERMINATE(event->why);
+	TERMINATE(event->fix_key);
+	TERMINATE(event->fix);
+	TERMINATE(event->old_id);
+	TERMINATE(event->new_id);
+}
+
 /* False once the channel has ended. */
 static bool hear_events(void)
 {
@@ -69,13 +82,7 @@ static bool hear_events(void)
 		if (got != sizeof(event) || (unsigned)event.kind >= NET_EVENT_KINDS ||
 		    (unsigned)event.verdict >= NET_VERDICTS)
 			return false;
-		TERMINATE(event.to.host);
-		TERMINATE(event.method);
-		TERMINATE(event.path);
-		TERMINATE(event.rule);
-		TERMINATE(event.why);
-		TERMINATE(event.fix_key);
-		TERMINATE(event.fix);
+		net_event_terminate(&event);
 		on_event(&event);
 	}
 	return true;

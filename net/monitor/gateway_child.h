@@ -18,3 +18,5 @@ bool gateway_child_send(struct gateway_message *message, const char *text);
 void gateway_child_finish(int64_t deliver_ms);
 /* In place of that, for one that was never given a socket. */
 void gateway_child_abandon(void);
+/* End each string of an event that a confined process has filled. */
+void net_event_terminate(struct net_event *event);

@@ -381,6 +381,12 @@ void network_subscribe(network_event_fn *fn, void *data)
 	vec_push(&self.subscribers, (struct subscriber){ fn, data });
 }
 
+void network_report(struct net_event *event)
+{
+	net_event_terminate(event);
+	on_event(event);
+}
+
 void network_cap_uploads(uint64_t bytes)
 {
 	self.capped = true;

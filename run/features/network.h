@@ -17,6 +17,8 @@ extern const struct run_feature network_feature;
  */
 typedef void network_event_fn(const struct net_event *event, void *data);
 void network_subscribe(network_event_fn *fn, void *data);
+/* Pass on an event that comes from another confined process than the gateway. */
+void network_report(struct net_event *event);
 
 /*
  * Let at most this many bytes leave, counted on the wire over all connections, forwarded and

@@ -268,6 +268,9 @@ static void report_credential(const struct report *report, const struct git_sett
 	struct trigger asked = { .commands = "config", .text = key };
 	struct trigger used = { .kind = TRACE_CHILD, .text = "ssh " };
 
+	/* For --push, ssh runs outside with the user's setting. */
+	if (ssh && report->policy->push.push_url.ssh)
+		return;
 	if (git_has_login(key) || !report->trace || !happened(report, ssh ? used : asked))
 		return;
 	say("git's %.200s is not as it is outside, because it holds or reaches a credential", key);
