@@ -46,6 +46,7 @@ struct policy {
 	struct env_policy env;
 	struct net_policy net;
 	struct push_policy push;
+	const struct setting *sign; /* the line that turns [git] sign on; or NULL */
 	struct sandbox_policy sandbox;
 	struct shell_policy shell;
 	tool_list tools; /* the [settings NAME] sections */

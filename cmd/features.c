@@ -10,6 +10,7 @@
 #include "run/grant/grant.h"
 #include "run/pause/pause.h"
 #include "run/service/service.h"
+#include "run/sign/sign.h"
 #include "run/ssh/ssh.h"
 #include "work/autosave/feature.h"
 #include "work/guard.h"
@@ -66,6 +67,7 @@ static const struct {
 	/* After that, which makes the folder for its pipe. */
 	{ .feature = &ask_feature, .unless = INHERITS_POLICY },
 	{ .feature = &ssh_feature },
+	{ .feature = &sign_feature },
 	/* Last, so that a run which another feature refuses takes none. */
 	{ .feature = &first_snapshot_feature },
 };
@@ -86,6 +88,7 @@ const struct run_feature *const *choose_features(const struct policy *policy,
 
 static const struct service *const services[] = {
 	&ssh_service,
+	&sign_service,
 	NULL,
 };
 

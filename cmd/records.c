@@ -58,6 +58,11 @@ char *record_subject(const json_t *record)
 		                 : *command ? command
 		                            : "a shell");
 	}
+	if (is_event(record, "sign"))
+		return json_object_get(record, "kind")
+		               ? xasprintf("sign %s: %s", receipt_text(record, "kind"),
+		                           receipt_text(record, "title"))
+		               : xstrdup("sign other text");
 	if (is_event(record, "limit"))
 		return xasprintf("%s = %s", receipt_text(record, "limit"),
 		                 receipt_text(record, "value"));

@@ -51,11 +51,30 @@ static bool add_default(struct policy *policy, const struct setting *setting, st
 	return name != NULL;
 }
 
+static bool set_sign(struct policy *policy, const struct setting *setting, struct error *error)
+{
+	int choice = setting_choice(setting, (const char *const[]){ "no", "yes", NULL }, error);
+	struct setting *line = choice == 1 ? xcalloc(1, sizeof(*line)) : NULL;
+
+	if (line)
+		*line = *setting;
+	policy->sign = line;
+	return choice >= 0;
+}
+
+static bool turns_off(UNUSED const struct policy *policy, const struct setting *setting,
+                      UNUSED struct error *error)
+{
+	return streq(setting->value, "no");
+}
+
 const struct key git_section_keys[] = {
 	{ "push", "push", "GLOB", KEY_LIST | KEY_COMMAS, add_pattern, NULL,
 	  "fetch from origin, and push the branches that match" },
 	{ "default-branch", NULL, "BRANCH", KEY_LIST | KEY_COMMAS, add_default, NULL,
 	  "origin's default branch, so that sbx need not ask the server" },
+	{ "sign", "sign", "yes|no", 0, set_sign, turns_off,
+	  "sign commits and tags with your key, which stays outside", .flag_value = "yes" },
 	{ 0 },
 };
 

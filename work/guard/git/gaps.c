@@ -276,10 +276,27 @@ static void report_credential(const struct report *report, const struct git_sett
 	say("git's %.200s is not as it is outside, because it holds or reaches a credential", key);
 }
 
-static bool is_signing_left_out(const struct policy *policy, const struct git_setting *setting)
+/* A copy leaves the setting out, so git goes on unsigned. From any other file it makes git fail. */
+static void report_signing(const struct report *report, const struct git_setting *setting)
 {
-	return git_settings_omit_signing(policy->git_settings, setting) &&
-	       setting->scope != GIT_REPOSITORY && is_copied(policy, setting);
+	const struct policy *policy = report->policy;
+	bool left_out = setting->scope != GIT_REPOSITORY && is_copied(policy, setting);
+	bool push = streq(setting->key, "push.gpgsign");
+
+	if ((push ? !left_out : policy->sign != NULL) ||
+	    !happened(report, (struct trigger){ .commands = git_commands_using(setting->key),
+	                                        .here = setting->scope == GIT_REPOSITORY }))
+		return;
+	if (push)
+		say("git signed no push inside, although your config sets %s; to sign one, push "
+		    "from "
+		    "outside",
+		    setting->key);
+	else
+		say("git %s inside, although your config sets %s; to sign with your key, which "
+		    "stays "
+		    "outside, add: --sign",
+		    left_out ? "signed nothing" : "has no signing key", setting->key);
 }
 
 static void report_setting(const struct report *report, const struct git_setting *setting)
@@ -293,13 +310,8 @@ static void report_setting(const struct report *report, const struct git_setting
 	}
 	if (!counts(policy, setting))
 		return;
-	if (is_signing_left_out(policy, setting)) {
-		if (happened(report,
-		             (struct trigger){ .commands = git_commands_using(setting->key) }))
-			say("git signed nothing inside, although your config sets %s; sign that "
-			    "work "
-			    "outside",
-			    setting->key);
+	if (git_settings_omit_signing(policy->git_settings, setting)) {
+		report_signing(report, setting);
 	} else if (git_is_credential(setting->key, setting->value)) {
 		if (is_copied(policy, setting))
 			report_credential(report, setting);
@@ -323,7 +335,7 @@ static bool may_be_gap(const struct policy *policy, const struct git_setting *se
 		return strchr(command, '/') || !git_key_is(setting->key, GIT_KEY_FILTER) ||
 		       is_optional_filter(policy, setting);
 	if (!setting->copied && setting->depth == 0)
-		return git_key_is(setting->key, GIT_KEY_FILE);
+		return git_key_is(setting->key, GIT_KEY_SIGNING | GIT_KEY_FILE);
 	return git_key_is(setting->key, GIT_KEY_SIGNING | GIT_KEY_FILE) ||
 	       (!skip_prefix(setting->key, "credential.") &&
 	        git_is_credential(setting->key, setting->value));

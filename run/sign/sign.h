@@ -1,0 +1,20 @@
+/* [git] sign: git inside hands each commit or tag to a service, which signs it outside. */
+#pragma once
+
+#include "run/service/service.h"
+
+/* More signatures than this are refused until the period is over. */
+#define SIGNATURES_MAX 2000
+#define SIGNATURES_PERIOD_MINUTES 10
+
+extern const struct run_feature sign_feature;
+extern const struct service sign_service;
+
+/* The service's `client` step. It takes the arguments that git gives to gpg or to ssh-keygen. */
+int sign_client(char **arguments);
+/* At the end of the run: name what was not signed, and remove the drafts of killed calls. */
+void sign_service_finish(const struct run *run);
+/* Inside: whether this run, or the one that it is in, has the service. */
+bool sign_is_offered(void);
+/* NULL, or why a run of this policy could sign nothing. */
+const char *sign_problem(const struct policy *policy);
