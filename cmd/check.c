@@ -22,7 +22,10 @@ static void print_rule(const struct run *run, const struct assertion *assertion,
 		}
 	} else {
 		struct net_explanation explanation =
-			assertion->method
+			assertion->field
+				? explain_graphql(policy, &run->net, NULL, assertion->field,
+		                                  assertion->target, NULL)
+			: assertion->method
 				? explain_request(policy, &run->net, NULL, assertion->method,
 		                                  assertion->target, NULL)
 				: explain_connection(policy, &run->net, NULL, assertion->target);

@@ -94,6 +94,8 @@ char *record_subject(const json_t *record)
 	if (port)
 		buf_printf(&text, ":%llu", port);
 	buf_puts(&text, receipt_text(record, "path"));
+	if (*receipt_text(record, "operation"))
+		buf_printf(&text, " (%s)", receipt_text(record, "operation"));
 	return buf_take(&text);
 }
 

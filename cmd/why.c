@@ -26,6 +26,8 @@ static bool is_question(char **operands, size_t count)
 {
 	if (streq(operands[0], "request"))
 		return count == 3;
+	if (streq(operands[0], "graphql"))
+		return count == 4;
 	return count == 2 && (is_about_path(operands) || streq(operands[0], "connect") ||
 	                      streq(operands[0], "publish") || streq(operands[0], "env"));
 }
@@ -54,7 +56,9 @@ static struct exported *planned_run(const struct invocation *invocation)
 	if (problem)
 		note("a run would stop: %s", problem);
 	vec_each(secret, &run->net.secrets)
-		if (streq(invocation->operands[0], "request") && !problem && !secret->absent)
+		if ((streq(invocation->operands[0], "request") ||
+		     streq(invocation->operands[0], "graphql")) &&
+		    !problem && !secret->absent)
 			secret_scope_fill(secret, &run->env);
 	if (!is_about_path(invocation->operands) && run->net.mode == NET_ALLOWLIST &&
 	    !sandbox_can(run->policy, INHERITS_NETWORK))
@@ -239,8 +243,9 @@ const struct command why_command = {
 	why_main,
 	TAKES_POLICY,
 	2,
-	3,
+	4,
 	"[OPTIONS] read PATH | write PATH | connect HOST:PORT | request METHOD URL | "
+	"graphql TYPE FIELD URL | "
 	"publish PORT | env NAME",
 	"give the verdict on one access, the rule behind it and the fix",
 	options,

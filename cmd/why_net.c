@@ -1,4 +1,4 @@
-/* sbx why connect, request and publish. */
+/* sbx why connect, request, graphql and publish. */
 #include "cmd/why_net.h"
 
 #include "base/err.h"
@@ -89,6 +89,22 @@ static int why_publish(const struct policy *policy, const char *operand)
 	return 1;
 }
 
+static struct net_explanation explain_question(const struct exported *run, char **operands)
+{
+	const struct policy *policy = &run->policy;
+	struct graphql_field field;
+
+	if (streq(operands[0], "connect"))
+		return explain_connection(policy, &policy->net, &run->grants, operands[1]);
+	if (streq(operands[0], "request"))
+		return explain_request(policy, &policy->net, &run->grants, operands[1], operands[2],
+		                       &run->secrets);
+	if (!graphql_field_parse(operands[1], operands[2], &field))
+		die("expected query, mutation or subscription, and then one field's name");
+	return explain_graphql(policy, &policy->net, &run->grants, &field, operands[3],
+	                       &run->secrets);
+}
+
 int why_network(const struct exported *run, char **operands)
 {
 	const struct policy *policy = &run->policy;
@@ -96,11 +112,7 @@ int why_network(const struct exported *run, char **operands)
 	if (streq(operands[0], "publish"))
 		return why_publish(policy, operands[1]);
 
-	struct net_explanation explanation =
-		streq(operands[0], "connect")
-			? explain_connection(policy, &policy->net, &run->grants, operands[1])
-			: explain_request(policy, &policy->net, &run->grants, operands[1],
-	                                  operands[2], &run->secrets);
+	struct net_explanation explanation = explain_question(run, operands);
 	bool allowed = explanation.decision.allowed;
 
 	why_verdict(allowed, "%s", explanation.subject);

@@ -3,6 +3,8 @@
 
 #include "policy/net/decide.h"
 
+#define OPERATION_MAX 256
+
 enum net_event_kind {
 	/* A verdict on a connection. The port is 0 if a name was refused at its look-up. */
 	NET_CONNECTION,
@@ -40,9 +42,10 @@ struct net_event {
 	unsigned status; /* of the response, if there was one */
 	uint64_t sent, received;
 	char method[33];
-	char path[256];     /* without the query; cut if it is longer */
-	char rule[FIX_MAX]; /* "allow = example.com (file:line)" */
-	char why[FIX_MAX];  /* unless it is allowed */
+	char path[256];                /* without the query; cut if it is longer */
+	char operation[OPERATION_MAX]; /* of a GraphQL request: "mutation a,b query c" */
+	char rule[FIX_MAX];            /* "allow = example.com (file:line)" */
+	char why[FIX_MAX];             /* unless it is allowed */
 	/* The line "fix_key = fix" in [net] would allow it; fix_flag() makes the flag. */
 	char fix_key[8], fix[FIX_MAX];
 	char old_id[65], new_id[65]; /* of a pushed ref */

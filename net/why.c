@@ -212,11 +212,32 @@ static void check_credentials(const struct request_context *context, const secre
 		explanation->flags = xasprintf("--set %s", word);
 }
 
-struct net_explanation explain_request(const struct policy *policy, const struct net_policy *net,
-                                       const host_rules *grants, const char *method,
-                                       const char *url_text, const secrets *carried)
+/* Go on from the verdict on a POST to the verdict on one field in its body. */
+static void check_field(const struct request_context *context, const char *target,
+                        const struct graphql_field *field, struct net_decision *decision)
 {
+	struct graphql_place place = { context->net, context->grants, context->to, context->scheme,
+		                       target };
+	const char *url = strchr(decision->fix, ' ');
 
+	if (decision->allowed) {
+		*decision = judge_graphql_field(&place, decision->rule, field);
+	} else if (decision->unlisted && url) {
+		/* A rule for this field opens less than one for every POST. */
+		auto_free char *fix = xasprintf("graphql %s %s%s", graphql_type_names[field->type],
+		                                field->name, url);
+
+		if (strlen(fix) < FIX_MAX)
+			memcpy(decision->fix, fix, strlen(fix) + 1);
+	}
+}
+
+/* `field` is NULL for a question about the request alone. */
+static struct net_explanation explain_http(const struct policy *policy,
+                                           const struct net_policy *net, const host_rules *grants,
+                                           const char *method, const struct graphql_field *field,
+                                           const char *url_text, const secrets *carried)
+{
 	struct net_explanation explanation = { 0 };
 	auto_head struct http_head head = { 0 };
 	struct endpoint to;
@@ -224,7 +245,8 @@ struct net_explanation explain_request(const struct policy *policy, const struct
 	uint32_t stand_ins;
 
 	if (!url_split(url_text, &url) || !endpoint_parse(url.authority, url.authority_len, &to))
-		die("expected a URL such as https://example.com/path after the method");
+		die("expected a URL such as https://example.com/path after the %s",
+		    field ? "field" : "method");
 
 	struct endpoint_text host = endpoint_text(&to, 0);
 	auto_free char *request = xasprintf("%s %s%.*s HTTP/1.1\r\nHost: %s\r\n\r\n", method,
@@ -233,16 +255,44 @@ struct net_explanation explain_request(const struct policy *policy, const struct
 	if (http_parse_request(request, strlen(request), &head) != PARSE_DONE)
 		die("that is not a request that a client could send; give METHOD and a URL without "
 		    "spaces");
-	explanation.subject = xasprintf("request %s %s://%s%.*s", method, scheme_name(url.scheme),
-	                                host.text, (int)strcspn(head.target, "?"), head.target);
+
+	auto_free char *asked =
+		field ? xasprintf("graphql %s %s", graphql_type_names[field->type], field->name)
+		      : xasprintf("request %s", method);
+	explanation.subject = xasprintf("%s %s://%s%.*s", asked, scheme_name(url.scheme), host.text,
+	                                (int)strcspn(head.target, "?"), head.target);
 	to.port = to.port ? to.port : scheme_port(url.scheme);
 	if (decided_by_forward(net, &to, &explanation))
 		return apply_mode(net, explanation);
 
 	struct request_context context = { net, grants, &to, url.scheme };
 	explanation.decision = request_check(&context, &head, &stand_ins);
+	if (field)
+		check_field(&context, head.target, field, &explanation.decision);
 	explanation = conclude(policy, net, &to, explanation);
+
+	struct graphql_place place = { net, grants, &to, url.scheme, head.target };
+	if (!field && explanation.decision.allowed && net->mode == NET_ALLOWLIST &&
+	    graphql_guard(&place, explanation.decision.rule)) {
+		free(explanation.caveat);
+		explanation.caveat =
+			xstrdup("each field is judged by the GraphQL rules; try 'sbx why graphql'");
+	}
 	if (carried && explanation.decision.allowed && net->mode == NET_ALLOWLIST)
 		check_credentials(&context, carried, &head, &explanation);
 	return explanation;
+}
+
+struct net_explanation explain_request(const struct policy *policy, const struct net_policy *net,
+                                       const host_rules *grants, const char *method,
+                                       const char *url_text, const secrets *carried)
+{
+	return explain_http(policy, net, grants, method, NULL, url_text, carried);
+}
+
+struct net_explanation explain_graphql(const struct policy *policy, const struct net_policy *net,
+                                       const host_rules *grants, const struct graphql_field *field,
+                                       const char *url_text, const secrets *carried)
+{
+	return explain_http(policy, net, grants, "POST", field, url_text, carried);
 }

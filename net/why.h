@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy.h"
-#include "policy/net/decide.h"
+#include "policy/net/graphql.h"
 
 struct net_explanation {
 	struct net_decision decision;
@@ -23,6 +23,10 @@ struct net_explanation explain_connection(const struct policy *policy, const str
                                           const host_rules *grants, const char *endpoint);
 struct net_explanation explain_request(const struct policy *policy, const struct net_policy *net,
                                        const host_rules *grants, const char *method,
+                                       const char *url_text, const secrets *carried);
+/* The same for a POST whose GraphQL document has this one field. */
+struct net_explanation explain_graphql(const struct policy *policy, const struct net_policy *net,
+                                       const host_rules *grants, const struct graphql_field *field,
                                        const char *url_text, const secrets *carried);
 /* The flags that would allow what is refused, ready for a shell; or NULL. The caller frees them. */
 char *explanation_flags(const struct net_explanation *explanation);

@@ -3,6 +3,7 @@
 
 #include "base/dirs.h"
 #include "policy.h"
+#include "policy/net/graphql.h"
 #include "policy/profile/expand.h"
 
 #define BLANKS " \t"
@@ -43,6 +44,23 @@ static bool is_url(const char *text)
 	       endpoint_parse(url.authority, url.authority_len, &to);
 }
 
+/* TYPE FIELD URL, which is a POST to that URL. */
+static bool read_graphql(const char *text, struct assertion *assertion)
+{
+	auto_free char *type = take_word(&text);
+	auto_free char *name = take_word(&text);
+	struct graphql_field *field = xcalloc(1, sizeof(*field));
+
+	assertion->kind = ASSERT_REQUEST;
+	assertion->method = "POST";
+	assertion->field = field;
+	assertion->target = text;
+	if (graphql_field_parse(type, name, field) && is_url(text))
+		return true;
+	free(field);
+	return false;
+}
+
 static bool read_target(const struct policy *policy, const struct setting *setting,
                         struct assertion *assertion, struct error *error)
 {
@@ -54,6 +72,8 @@ static bool read_target(const struct policy *policy, const struct setting *setti
 		assertion->kind = streq(verb, "read") ? ASSERT_READ : ASSERT_WRITE;
 		return read_path(policy, setting, rest, &assertion->target, error);
 	}
+	if (streq(verb, "graphql"))
+		return read_graphql(rest, assertion);
 	assertion->kind = streq(verb, "request") ? ASSERT_REQUEST : ASSERT_CONNECT;
 	assertion->method = assertion->kind == ASSERT_REQUEST ? take_word(&rest) : NULL;
 	assertion->target = rest;
@@ -71,8 +91,8 @@ static bool add_assertion(struct policy *policy, const struct setting *setting, 
 	if (!read_target(policy, setting, &assertion, error))
 		return setting_fail(
 			error, setting,
-			"'%.200s' is not valid; write read PATH, write PATH, connect HOST:PORT or "
-			"request METHOD URL",
+			"'%.200s' is not valid; write read PATH, write PATH, connect HOST:PORT, "
+			"graphql TYPE FIELD URL or request METHOD URL",
 			setting->value);
 	if (policy->assertions.len == ASSERTIONS_MAX)
 		return setting_fail(error, setting, "more than %d assertions", ASSERTIONS_MAX);

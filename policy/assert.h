@@ -10,12 +10,15 @@ enum assertion_kind {
 	ASSERT_REQUEST
 };
 
+struct graphql_field;
+
 struct assertion {
 	bool allowed; /* the verdict that it expects */
 	enum assertion_kind kind;
-	const char *target; /* an absolute path, HOST:PORT or a URL */
-	const char *method; /* of a request */
-	const char *text;   /* as written */
+	const char *target;                /* an absolute path, HOST:PORT or a URL */
+	const char *method;                /* of a request */
+	const struct graphql_field *field; /* in that request's body, or NULL */
+	const char *text;                  /* as written */
 	struct origin from;
 };
 

@@ -192,6 +192,11 @@ struct trial trial_result(const struct run *run, size_t index)
 
 	if (!attempt->made)
 		return (struct trial){ TRIAL_NOT_MADE };
+	if (assertion->field)
+		return decision(explain_graphql(policy, &run->net, NULL, assertion->field,
+		                                assertion->target, NULL)
+		                        .decision.allowed,
+		                "judged by the rules, not sent");
 	if (assertion->kind == ASSERT_REQUEST)
 		return decision(explain_request(policy, &run->net, NULL, assertion->method,
 		                                assertion->target, NULL)

@@ -149,10 +149,14 @@ static bool send_request(struct conn *conn, struct http_head *head,
                          const struct net_decision *decision, uint32_t stand_ins)
 {
 	struct exchange *exchange = conn->exchange;
+	const struct body_verdict *verdict = &exchange->held.verdict;
 	auto_buf struct buf text = { 0 };
 
 	conn->rule = decision->rule;
-	exchange->event = event_new(NET_REQUEST, &conn->to, decision);
+	/* A GraphQL request is on record with the rule for its first field. */
+	exchange->event = event_new(NET_REQUEST, &conn->to,
+	                            *verdict->operation ? &verdict->decision : decision);
+	memcpy(exchange->event.operation, verdict->operation, OPERATION_MAX);
 	describe(&exchange->event, head);
 	gateway_secrets_apply(stand_ins, &conn->to, head, &exchange->secrets);
 	gateway_secrets_sign(stand_ins, head, exchange->hash.digest.hex);
@@ -237,6 +241,7 @@ static bool refuse_body(struct conn *conn, const struct http_head *head)
 
 	struct net_event event = event_new(NET_REQUEST, &conn->to, decision);
 	describe(&event, head);
+	memcpy(event.operation, held->verdict.operation, OPERATION_MAX);
 	report(&event);
 	queue_take(&conn->inner.in, held->seen);
 	conn->exchange->answering = true;

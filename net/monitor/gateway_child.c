@@ -60,6 +60,7 @@ void net_event_terminate(struct net_event *event)
 	TERMINATE(event->to.host);
 	TERMINATE(event->method);
 	TERMINATE(event->path);
+	TERMINATE(event->operation);
 	TERMINATE(event->rule);
 	TERMINATE(event->why);
 	TERMINATE(event->fix_key);

@@ -2,6 +2,7 @@
 #include "policy/net/decide.h"
 
 #include "base/escape.h"
+#include "policy/net/graphql.h"
 
 /* What the rules for one host say about one port, or about any if the port is 0. */
 struct survey {
@@ -138,11 +139,14 @@ struct net_decision judge_connection(const struct net_policy *net, const host_ru
 		decision.rule = find_grant(grants, to);
 	if (!decision.rule)
 		return unlisted_host(&survey, to);
-	decision.by_url = decision.rule->scheme || survey.deny_url;
+
+	const struct host_rule *graphql = graphql_rule_for_host(net, to);
+	decision.by_url = decision.rule->scheme || survey.deny_url || graphql;
 	decision.inspect = decision.by_url || secrets_cover(&net->secrets, to) ||
 	                   logins_inspect(&net->logins, to);
 	decision.http_only =
 		decision.rule->scheme || (survey.deny_url && survey.deny_url->to.port) ||
+		(graphql && graphql->to.port) ||
 		(decision.inspect && (to->port == HTTP_PORT || to->port == HTTPS_PORT));
 	return decision;
 }
@@ -224,8 +228,10 @@ struct net_decision judge_request(const struct net_policy *net, const host_rules
 	rule_set_visit_path(&net->rules, to->host, &path, match_request, &match);
 	if (match.deny)
 		return denial("it", match.deny);
+
+	struct graphql_place place = { net, grants, to, scheme, target };
 	if (!decision.rule->scheme)
-		return decision;
+		return judge_graphql_target(&place, method, decision);
 	for (size_t i = grants ? grants->len : 0; !match.allow && i--;) {
 		if (!grant_covers(grants->at[i], to))
 			continue;
@@ -234,9 +240,13 @@ struct net_decision judge_request(const struct net_policy *net, const host_rules
 		else
 			match.allow = grants->at[i];
 	}
-	if (!match.allow)
-		return unlisted_request(decision.rule, to, scheme, method, target);
+
+	/* This comes first: no URL rule would mend what a GraphQL rule refuses. */
+	const struct host_rule *of_host = decision.rule;
 	decision.rule = match.allow;
+	decision = judge_graphql_target(&place, method, decision);
+	if (decision.allowed && !match.allow)
+		return unlisted_request(of_host, to, scheme, method, target);
 	return decision;
 }
 
@@ -339,6 +349,8 @@ const char *fix_opens(const char *key, const char *value)
 		return "whatever listens on that port of the host";
 	if (streq(key, "private"))
 		return "that address for every allowed name";
+	if (graphql_is_rule(value))
+		return "that field, with any arguments and all that lies below it";
 	return strstr(value, "://") ? "that method on that URL, with any query and body"
 	                            : "all traffic to that port, uploads and pushes too";
 }

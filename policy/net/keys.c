@@ -2,7 +2,7 @@
 #include "policy/net/keys.h"
 
 #include "policy.h"
-#include "policy/net/decide.h"
+#include "policy/net/graphql.h"
 
 const struct range virtual_v4 = { ADDRESS_V4(198, 18, 0, 0), ADDRESS_V4_BITS + 15 };
 const struct range virtual_v6 = { { { 0xfd, 0x73, 0x62, 0x78 } }, 96 };
@@ -28,7 +28,8 @@ static bool mode_tightens(const struct policy *policy, const struct setting *set
 
 const char *net_rule_parse(const char *text, struct host_rule *rule)
 {
-	const char *problem = host_rule_parse(text, rule);
+	const char *problem = graphql_is_rule(text) ? graphql_rule_parse(text, rule)
+	                                            : host_rule_parse(text, rule);
 
 	if (problem || rule->deny)
 		return problem;
@@ -281,6 +282,14 @@ static bool check_host_mode(const struct net_policy *net, struct error *error)
 bool net_check_forward(const struct net_policy *net, const struct port_pair *pair,
                        struct error *error)
 {
+	const struct host_rule *graphql =
+		graphql_rule_for_host(net, &(struct endpoint){ "localhost", pair->host });
+
+	if (graphql)
+		return origin_fail(error, &graphql->from,
+		                   "a GraphQL rule cannot be enforced on the forwarded port %u; "
+		                   "replace the forward with 'allow = http://localhost:%u'",
+		                   pair->host, pair->host);
 	vec_each(rule, &net->rules.all)
 		if ((*rule)->deny && (*rule)->scheme && streq((*rule)->to.host, "localhost") &&
 		    host_rule_covers_port(*rule, pair->host))

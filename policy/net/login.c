@@ -133,6 +133,8 @@ static bool add_rule(struct policy *policy, const struct setting *setting, struc
 	if (!problem && use != RULE_ALLOW &&
 	    (rule->scheme != SCHEME_HTTPS || streq(rule->to.host, "*")))
 		problem = "expected https://HOST/PATH";
+	if (!problem && rule->graphql_types)
+		problem = "a GraphQL rule belongs in [net]";
 	if (!problem && use == RULE_TOKEN_URL && strchr(setting->value, '*'))
 		problem = "a refresh token goes to one URL, so write that without wildcards";
 	if (problem)

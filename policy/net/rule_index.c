@@ -59,6 +59,11 @@ void rule_set_add(struct rule_set *set, const struct host_rule *rule)
 	host_rules *rules = bucket(&set->by_host, rule->to.host);
 
 	vec_push(&set->all, rule);
+	if (rule->graphql_types)
+		vec_push(&set->graphql, rule);
+	/* This denies some fields, and no connection or request as a whole. */
+	if (rule->graphql_types && rule->deny)
+		return;
 	if (rule->is_address)
 		set->range_sizes[rule->range.bits] = true;
 	for (size_t i = 0; rule->scheme && i < READINGS; i++)

@@ -220,6 +220,7 @@ const char *host_rule_parse(const char *text, struct host_rule *rule)
 void host_rule_free(struct host_rule *rule)
 {
 	free(rule->methods);
+	free(rule->graphql_fields);
 	url_path_free(&rule->path);
 }
 

@@ -48,12 +48,15 @@ struct host_rule {
 	/* The rest is for URL rules. */
 	char *methods; /* each between commas; NULL for all */
 	struct url_path path;
+	/* Only a GraphQL rule has these: see policy/net/graphql.h. */
+	unsigned graphql_types; /* a bit for each */
+	char *graphql_fields;   /* patterns, each with its NUL, up to an empty one */
 };
 
 typedef VEC(const struct host_rule *) host_rules;
 
 struct rule_set {
-	host_rules all;
+	host_rules all, graphql;
 	struct strmap by_host, by_path; /* of host_rules */
 	bool range_sizes[129];
 	size_t longest_prefix;

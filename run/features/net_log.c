@@ -48,6 +48,7 @@ json_t *net_event_record(const struct net_event *event)
 
 	set_text(fields, "method", event->method);
 	set_text(fields, "path", event->path);
+	set_text(fields, "operation", event->operation);
 	set_text(fields, "rule", event->rule);
 	set_text(fields, event->verdict == NET_FAILED ? "error" : "why", event->why);
 	if (event->status)

@@ -32,8 +32,8 @@ static bool is_allowed(const struct run *run, const char *text, const struct hos
 	to.port = to.port ? to.port : HTTPS_PORT;
 	struct net_decision decision = judge_connection(&run->net, &live, &to);
 	free(live.at);
-	return same || (!rule->any_port && !strpbrk(to.host, "*/") && decision.allowed &&
-	                decision.rule && !decision.rule->scheme);
+	return same || (!rule->any_port && !rule->graphql_types && !strpbrk(to.host, "*/") &&
+	                decision.allowed && decision.rule && !decision.rule->scheme);
 }
 
 static bool describe(struct run *run, const struct grant_request *request,

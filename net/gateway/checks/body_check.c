@@ -1,8 +1,11 @@
 /* Holding a body until a check has read enough of it. In the gateway; distrusts the client. */
 #include "net/gateway/checks/body_check.h"
 
+#include "net/gateway/checks/graphql.h"
+
 /* The first that applies to a request decides. */
 static const struct body_check *const checks[] = {
+	&graphql_check,
 	NULL,
 };
 

@@ -1,6 +1,7 @@
 /* Checks that read a request's body, or its start, before it is admitted and gets any secret. */
 #pragma once
 
+#include "net/event.h"
 #include "net/gateway/stream.h"
 #include "net/wire/request_check.h"
 
@@ -15,6 +16,7 @@ struct body_verdict {
 	 */
 	const char *answer_type;
 	struct buf answer;
+	char operation[OPERATION_MAX]; /* for the request's event */
 };
 
 struct body_check {
