@@ -69,6 +69,21 @@ only_the_fine_arrived() {
 	says '"request": "POST /graphql"'
 }
 
+@test "the rules hold without namespaces and in a nested run, and an allow needs trust" {
+	local both
+	both="$(mutate bad); $(mutate good)"
+	run -0 ruled --isolation landlock -c "$both"
+	says "no rule allows the mutation bad"
+	says '"request": "POST /graphql"'
+	cp "$(type -P sbx)" inner
+	run -0 ruled -- ./inner -c "$both"
+	says "no rule allows the mutation bad"
+	says '"request": "POST /graphql"'
+	printf '%s\n' '[net]' "allow = graphql mutation bad $URL" >.sbx.ini
+	run -125 ruled -c "$both"
+	says "sbx trust"
+}
+
 @test "why, explain and [assert] know operations, inside too" {
 	run -0 sbx why -p "$OUTSIDE/p.ini" graphql mutation good "$URL"
 	says "allow = graphql mutation fine, good"

@@ -42,6 +42,7 @@ struct definition {
 struct parser {
 	const char *at, *problem;
 	unsigned depth;
+	bool quotes_mislead; /* see skip_comment() */
 	VEC(struct definition) definitions;
 	VEC(struct use) uses;
 };
@@ -54,7 +55,7 @@ static void fail(struct parser *parser, const char *problem)
 
 static bool same(struct name a, struct name b)
 {
-	return a.len == b.len && (!a.len || memcmp(a.at, b.at, a.len) == 0);
+	return a.len == b.len && memcmp(a.at, b.at, a.len) == 0;
 }
 
 static bool is_word(struct name name, const char *word)
@@ -73,17 +74,27 @@ static const char *check_characters(const char *text)
 	return NULL;
 }
 
+/*
+ * Some servers first escape the line breaks that seem to be inside strings, by counting quotes. A
+ * comment at which that count is wrong would swallow the next line there.
+ */
 static void skip_comment(struct parser *parser)
 {
-	for (; *parser->at && *parser->at != '\n'; parser->at++) {
+	bool in_quotes = false;
+	const char *c;
+
+	for (c = parser->at; *c && *c != '\n'; c++) {
+		in_quotes ^= *c == '"';
+		parser->quotes_mislead |= skip_prefix(c, "\\\"") || skip_prefix(c, BLOCK_QUOTE);
 		/* U+0085, U+2028 and U+2029 end a line for some regular expressions. */
-		if (skip_prefix(parser->at, "\xc2\x85") ||
-		    skip_prefix(parser->at, "\xe2\x80\xa8") ||
-		    skip_prefix(parser->at, "\xe2\x80\xa9")) {
+		if (skip_prefix(c, "\xc2\x85") || skip_prefix(c, "\xe2\x80\xa8") ||
+		    skip_prefix(c, "\xe2\x80\xa9"))
 			fail(parser, "a comment in its GraphQL document has a Unicode line break");
-			return;
-		}
 	}
+	if (in_quotes || parser->quotes_mislead)
+		fail(parser,
+		     "servers differ on where one of its GraphQL comments ends; remove them");
+	parser->at = parser->problem ? "" : c;
 }
 
 /* The first byte of the next token, or 0 at the end. */
@@ -214,10 +225,13 @@ static void parse_literal(struct parser *parser)
 	                  : *parser->at == '"'                 ? after_string(parser->at)
 	                                                       : after_number(parser->at);
 
-	if (!end || *end == '"')
+	if (!end || *end == '"') {
 		fail(parser, end ? UNCLEAR_STRING : MALFORMED);
-	else
-		parser->at = end;
+		return;
+	}
+	/* A string that ends in an escaped backslash looks as if its last quote were escaped. */
+	parser->quotes_mislead |= end[-1] == '"' && end[-2] == '\\';
+	parser->at = end;
 }
 
 static void parse_value(struct parser *parser, bool is_const);
@@ -376,7 +390,9 @@ static void parse_heading(struct parser *parser, struct definition *definition)
 
 static void parse_definition(struct parser *parser)
 {
-	struct definition definition = { .type = GRAPHQL_QUERY, .first_use = parser->uses.len };
+	struct definition definition = { .name = { "", 0 },
+		                         .type = GRAPHQL_QUERY,
+		                         .first_use = parser->uses.len };
 
 	if (peek(parser) != '{')
 		parse_heading(parser, &definition);
@@ -425,7 +441,7 @@ static void check_choice(struct parser *parser, const char *operation)
 		operations += !definition->is_fragment;
 	if (!operations)
 		fail(parser, "its GraphQL document has no operation");
-	else if (operations > 1 && (!operation || find(parser, (struct name){ 0 }, false)))
+	else if (operations > 1 && (!operation || find(parser, (struct name){ "", 0 }, false)))
 		fail(parser, "several GraphQL operations need a name each, and an operationName");
 	else if (operation && !find(parser, (struct name){ operation, strlen(operation) }, false))
 		fail(parser, "its operationName is not in its GraphQL document");

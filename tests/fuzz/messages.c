@@ -242,7 +242,8 @@ static void control(char *text, UNUSED size_t len)
 static void pass_on(const struct net_event *event)
 {
 	REQUIRE(ENDS(event->to.host) && ENDS(event->method) && ENDS(event->path) &&
-	        ENDS(event->rule) && ENDS(event->why) && ENDS(event->fix_key) && ENDS(event->fix));
+	        ENDS(event->operation) && ENDS(event->rule) && ENDS(event->why) &&
+	        ENDS(event->fix_key) && ENDS(event->fix));
 	seen.events++;
 	seen.subscriber(event, NULL);
 	refusals_add(event);

@@ -52,7 +52,7 @@ def documents():
     for form in (
         "mutation{X}", "mutation{good: X}", "mutation{bad: X}", "mutation{good X}",
         "\ufeff,mutation,M\ufeff{,a\t:\r\nX,}", "mutation{good # }\n X}",
-        'mutation{good(a:"#") X}', 'mutation{good # "\n X # "\n}', r'mutation{good(a:"\\") X}',
+        'mutation{good(a:"#") X}', 'mutation{good # "a"\n X # ""\n}', r'mutation{good(a:"\\") X}',
         r'mutation{good(a:"\") bad(a:\"\u0022\u{22}") X}', 'mutation{good(a:"") X(a:"")}',
         'mutation{good(a:"""\n" ) bad \\""" #""") X}', 'mutation{good(a:"""""") X}',
         "mutation{...{X}}", "mutation{... on M @d{...@e{X}}}", "mutation{X @skip(if:true)}",
@@ -84,6 +84,8 @@ def documents():
     doc("control character", "mutation{good #\f bad\n}")
     for value in ('"""a""""', r'"""\\""" """', r'"""\"""" """', '["a""b"]'):
         doc(UNCLEAR, "{a(b:%s)}" % value)
+    for start in ('good # "', 'good # \\""', 'good # """"', 'good(a:"\\\\") #'):
+        doc("comments ends", "mutation{%s\n{\n bad }}" % start)
     for text in ("{}", "{a", "{a}}", "{a()}", "{a(b:01)}", "{a(b:1c:2)}", "{a(b:1.)}", "{a:b:c}",
                  '{a(b:"\n")}', r'{a(b:"\x")}', r'{a(b:"\u12")}', '{a(b:"""c)}', "{\u00e9}",
                  "query($a:I=$b){a}", "{a} fragment on on M{a}"):
