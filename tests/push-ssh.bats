@@ -81,10 +81,15 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 }
 
 @test "a push with any other ref is refused whole, and so is another repository or command" {
+	needs git-lfs
 	git clone -q --bare . "$OUTSIDE/other.git"
 	git -C "$REMOTE" branch agent/old
 	git commit -q --allow-empty -m three
 	git tag v1
+	git switch -qc lfs
+	printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 1\n' 1 >large
+	git add large && git commit -qm large
+	git switch -q main
 	run -0 pushing --env "OTHER=$OUTSIDE/other.git" -c '
 		try() { "$@" && echo "WENT THROUGH: $*"; }
 		try git push origin HEAD:refs/heads/agent/new HEAD:main
@@ -93,7 +98,7 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 		try git push "forge:$OTHER" HEAD:refs/heads/agent/new
 		try git push --receive-pack="touch ran;" origin HEAD:refs/heads/agent/new
 		try git archive --remote origin main
-		try eval "$GIT_SSH_COMMAND forge \"git-lfs-authenticate it.git upload\""
+		try git lfs fetch origin lfs
 		git push origin HEAD:refs/heads/agent/good'
 	never_says 'WENT THROUGH'
 	says '[remote rejected] HEAD -> main'
