@@ -1,6 +1,7 @@
 /* sbx check: try the [assert] lines in the real sandbox. */
 #include "work/check.h"
 #include "base/err.h"
+#include "base/escape.h"
 #include "cmd/runs.h"
 #include "net/why.h"
 #include "policy/fs/why.h"
@@ -20,6 +21,13 @@ static void print_rule(const struct run *run, const struct assertion *assertion,
 
 			advice = xstrdup(fix.advice);
 		}
+	} else if (assertion->kind == ASSERT_PUSH) {
+		struct push_decision decision = push_decide_name(&policy->push, assertion->target);
+		auto_free char *word = decision.branch ? shell_quote(decision.branch) : NULL;
+
+		answer = (struct path_explanation){ .allowed = decision.allowed,
+			                            .reason = push_reason(&decision) };
+		advice = word ? xasprintf("--push %s", word) : NULL;
 	} else {
 		struct net_explanation explanation =
 			assertion->field

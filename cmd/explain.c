@@ -213,6 +213,30 @@ static void print_snapshots(const json_t *report)
 		print_line("            with %s", json_string_value(json_array_get(roots, i)));
 }
 
+static json_t *report_push(const struct push_policy *push)
+{
+	json_t *patterns = json_array();
+
+	vec_each(pattern, &push->patterns)
+		json_array_append_new(patterns, json_text(pattern->value));
+	return json_pack("{s:o, s:o, s:o, s:o}", "patterns", patterns, "url",
+	                 json_text(push->push_url.text), "fetch_url",
+	                 json_text(push->fetch_url.text), "default_branches",
+	                 push->default_known ? json_strings(&push->default_branches) : json_null());
+}
+
+static void print_push(const struct push_policy *push)
+{
+	if (!push->patterns.len)
+		return;
+	print_line("Pushes:     to %s", push->push_url.text);
+	if (!streq(push->fetch_url.text, push->push_url.text))
+		print_line("            fetching from %s", push->fetch_url.text);
+	vec_each(pattern, &push->patterns)
+		print_line("            of %s%s", pattern->value,
+		           strpbrk(pattern->value, "*?") ? ", but not the default branch" : "");
+}
+
 static void print_list(const char *heading, const strings *list)
 {
 	if (list->len)
@@ -235,6 +259,7 @@ static int explain_main(struct invocation *invocation)
 
 	json_t *report = policy_report(policy);
 	json_object_set_new(report, "providers", report_providers(&run->net));
+	json_object_set_new(report, "push", report_push(&policy->push));
 	json_object_set_new(report, "limits", report_limits(policy));
 	json_object_set_new(report, "snapshots", report_snapshots(policy));
 	json_object_set_new(report, "unprotected", json_strings(&lost));
@@ -249,6 +274,7 @@ static int explain_main(struct invocation *invocation)
 	vec_each(profile, &policy->profiles)
 		print_line("Profile:    %s", *profile);
 	print_snapshots(json_object_get(report, "snapshots"));
+	print_push(&policy->push);
 	print_paths(json_object_get(report, "paths"));
 	print_lost_overlays(json_object_get(report, "without_overlay"));
 	print_settings(json_object_get(report, "settings"));

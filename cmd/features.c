@@ -39,6 +39,7 @@ static const struct {
 	{ .feature = &pause_feature },
 	/* Before the network, so that it still hears the events of the network's `finish`. */
 	{ .feature = &net_log_feature, .unless = INHERITS_NETWORK },
+	{ .feature = &push_feature, .unless = INHERITS_NETWORK },
 	{ .feature = &grants_feature },
 	{ .feature = &inherited_fds_feature },
 	{ .feature = &jobserver_feature },

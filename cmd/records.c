@@ -78,6 +78,12 @@ char *record_subject(const json_t *record)
 		                 receipt_text(record, "asked"));
 	if (is_event(record, "port"))
 		return xasprintf("%s: localhost:%llu", receipt_text(record, "action"), port);
+	if (is_event(record, "push") && *receipt_text(record, "ref"))
+		return xasprintf("push to %s: %s %s %.12s..%.12s", host,
+		                 receipt_text(record, "action"), receipt_text(record, "ref"),
+		                 receipt_text(record, "old"), receipt_text(record, "new"));
+	if (is_event(record, "push"))
+		return xasprintf("push to %s", host);
 	if (is_event(record, "held"))
 		return xstrdup(receipt_text(record, "rule"));
 	if (is_event(record, "snapshot") && receipt_number(record, "number"))

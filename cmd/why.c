@@ -4,6 +4,7 @@
  */
 #include "policy/fs/why.h"
 #include "base/err.h"
+#include "base/escape.h"
 #include "base/inside_sbx.h"
 #include "cmd/cmd.h"
 #include "cmd/why_answer.h"
@@ -29,7 +30,8 @@ static bool is_question(char **operands, size_t count)
 	if (streq(operands[0], "graphql"))
 		return count == 4;
 	return count == 2 && (is_about_path(operands) || streq(operands[0], "connect") ||
-	                      streq(operands[0], "publish") || streq(operands[0], "env"));
+	                      streq(operands[0], "publish") || streq(operands[0], "push") ||
+	                      streq(operands[0], "env"));
 }
 
 /* Options that ask for a sandbox of their own. */
@@ -205,13 +207,42 @@ static int why_variable(const struct invocation *invocation, const char *name)
 	return !verdict.passed;
 }
 
+static int why_push(const struct policy *policy, const char *name)
+{
+	const struct push_policy *push = &policy->push;
+	struct push_decision decision = push_decide_name(push, name);
+	auto_free char *reason = push_reason(&decision);
+	auto_free char *word = decision.branch ? shell_quote(decision.branch) : NULL;
+
+	why_verdict(decision.allowed, "push %s", name);
+	why_line("rule", "%s", reason);
+	if (push->push_url.text)
+		why_line("note", "origin is %s", push->push_url.text);
+	if (decision.allowed && !push->default_known && push_has_wildcard(push))
+		why_line("note", "a run asks the server for its default branch, which no wildcard "
+		                 "covers");
+	if (word) {
+		why_line("fix", "%s--push %s",
+		         policy->view.inside ? "start sbx again, outside, and add: " : "", word);
+		why_line("or in [git]", "push = %s", decision.branch);
+		why_line("opens",
+		         "fetching from origin, and any push of that branch, a forced one too");
+	}
+	return !decision.allowed;
+}
+
 static int why_access(const struct invocation *invocation)
 {
 	char **operands = invocation->operands;
 	exported_runs runs = runs_in_question(invocation);
-	int status = is_about_path(operands)
-	                     ? why_path(&runs, operands[1], streq(operands[0], "write"))
-	                     : why_network(run_with_network(&runs), operands);
+	int status;
+
+	if (is_about_path(operands))
+		status = why_path(&runs, operands[1], streq(operands[0], "write"));
+	else if (streq(operands[0], "push"))
+		status = why_push(&run_with_network(&runs)->policy, operands[1]);
+	else
+		status = why_network(run_with_network(&runs), operands);
 	free(runs.at);
 	return status;
 }
@@ -246,7 +277,7 @@ const struct command why_command = {
 	4,
 	"[OPTIONS] read PATH | write PATH | connect HOST:PORT | request METHOD URL | "
 	"graphql TYPE FIELD URL | "
-	"publish PORT | env NAME",
+	"publish PORT | push BRANCH | env NAME",
 	"give the verdict on one access, the rule behind it and the fix",
 	options,
 };

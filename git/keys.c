@@ -146,6 +146,7 @@ const struct git_key git_keys[] = {
 	{ "remote.*.pushurl", GIT_KEY_INERT },
 	{ "remote.*.tagopt", GIT_KEY_INERT | GIT_KEY_WRITTEN_BACK },
 	{ "remote.*.url", GIT_KEY_INERT | GIT_KEY_WRITTEN_BACK },
+	{ ORIGIN_UNCONFIRMED, GIT_KEY_INERT },
 	{ "remote.pushdefault", GIT_KEY_INERT },
 	{ "remotes.*", GIT_KEY_FREE_NAME },
 	{ "rerere.*", GIT_KEY_INERT | GIT_KEY_WRITTEN_BACK },

@@ -74,6 +74,12 @@ static bool read_target(const struct policy *policy, const struct setting *setti
 	}
 	if (streq(verb, "graphql"))
 		return read_graphql(rest, assertion);
+	if (streq(verb, "push")) {
+		assertion->kind = ASSERT_PUSH;
+		assertion->target = rest;
+		/* A name that no ref can have would be refused by any policy. */
+		return *rest && !strpbrk(rest + (*rest == ':'), BLANKS "*?[:~^'\"");
+	}
 	assertion->kind = streq(verb, "request") ? ASSERT_REQUEST : ASSERT_CONNECT;
 	assertion->method = assertion->kind == ASSERT_REQUEST ? take_word(&rest) : NULL;
 	assertion->target = rest;
@@ -92,7 +98,7 @@ static bool add_assertion(struct policy *policy, const struct setting *setting, 
 		return setting_fail(
 			error, setting,
 			"'%.200s' is not valid; write read PATH, write PATH, connect HOST:PORT, "
-			"graphql TYPE FIELD URL or request METHOD URL",
+			"push BRANCH, graphql TYPE FIELD URL or request METHOD URL",
 			setting->value);
 	if (policy->assertions.len == ASSERTIONS_MAX)
 		return setting_fail(error, setting, "more than %d assertions", ASSERTIONS_MAX);

@@ -7,6 +7,7 @@ enum assertion_kind {
 	ASSERT_READ,
 	ASSERT_WRITE,
 	ASSERT_CONNECT,
+	ASSERT_PUSH,
 	ASSERT_REQUEST
 };
 
@@ -15,7 +16,7 @@ struct graphql_field;
 struct assertion {
 	bool allowed; /* the verdict that it expects */
 	enum assertion_kind kind;
-	const char *target;                /* an absolute path, HOST:PORT or a URL */
+	const char *target;                /* an absolute path, HOST:PORT, a branch or a URL */
 	const char *method;                /* of a request */
 	const struct graphql_field *field; /* in that request's body, or NULL */
 	const char *text;                  /* as written */

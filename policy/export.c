@@ -212,6 +212,10 @@ void export_policy(const struct policy *policy, const struct net_policy *net,
 	vec_each(login, &net->logins)
 		if (login->present)
 			put_login(login, out);
+	vec_each(pattern, &policy->push.patterns)
+		put(out, "push", 0, pattern->value, &pattern->from);
+	vec_each(name, &policy->push.default_branches)
+		put(out, "default-branch", 0, *name, NULL);
 }
 
 void export_id(const char *id, struct buf *out)
@@ -426,6 +430,12 @@ static bool take(struct exported *run, const struct record *record)
 		vec_push(&run->secrets, (struct secret){ .name = record->text });
 	} else if (streq(record->type, "draft") && strstr(record->text, DRAFT_MARK)) {
 		vec_push(&run->policy.fs.drafts, record->text);
+	} else if (streq(record->type, "push")) {
+		vec_push(&run->policy.push.patterns,
+		         (struct setting){ .value = record->text, .from = record->from });
+		run->policy.push.default_known = true;
+	} else if (streq(record->type, "default-branch")) {
+		vec_push(&run->policy.push.default_branches, record->text);
 	} else if (streq(record->type, "id")) {
 		run->id = record->text;
 	} else if (streq(record->type, "paths")) {

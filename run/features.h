@@ -17,6 +17,8 @@ extern const struct run_feature exec_feature;
 extern const struct run_feature limits_feature;
 /* Records the network's events in the receipt. */
 extern const struct run_feature net_log_feature;
+/* Learns origin's default branch for --push, and names that flag after a refused push. */
+extern const struct run_feature push_feature;
 /* Checks the inherited descriptors, and keeps those that the arguments name. */
 extern const struct run_feature inherited_fds_feature;
 /* Lets in the pipe through which build tools share their jobs. */

@@ -192,6 +192,9 @@ struct trial trial_result(const struct run *run, size_t index)
 
 	if (!attempt->made)
 		return (struct trial){ TRIAL_NOT_MADE };
+	if (assertion->kind == ASSERT_PUSH)
+		return decision(push_decide_name(&policy->push, assertion->target).allowed,
+		                "judged by the rules, not sent");
 	if (assertion->field)
 		return decision(explain_graphql(policy, &run->net, NULL, assertion->field,
 		                                assertion->target, NULL)

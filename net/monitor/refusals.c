@@ -26,6 +26,8 @@ static char *describe(const struct net_event *event)
 {
 	struct endpoint_text host = endpoint_text(&event->to, 0);
 
+	if (event->kind == NET_PUSH)
+		return xasprintf("a push%s%s", *event->path ? " of " : "", event->path);
 	if (!*event->method)
 		return xstrdup(host.text);
 	return xasprintf("%s %s%s", event->method, host.text, event->path);

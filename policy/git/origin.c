@@ -93,6 +93,59 @@ static bool parse(const struct search *search, const char *written, bool pushes,
 	                                problem);
 }
 
+static bool find_urls(const struct search *search, struct git_url *fetch, struct git_url *push)
+{
+	const char *url = only_url(search, "remote.origin.url");
+	const char *push_url = only_url(search, "remote.origin.pushurl");
+
+	if (!url)
+		return setting_fail(search->error, search->rule,
+		                    "the repository has no remote named origin; add it with 'git "
+		                    "remote add origin URL'");
+	return parse(search, url, false, fetch) &&
+	       parse(search, push_url ? push_url : url, !push_url, push) && !search->error->text;
+}
+
+/* Where a sandbox has chosen the URL, or any run could have, the user must have named it. */
+static bool check_confirmed(const struct search *search, const struct git_url *url)
+{
+	const strings *expected = &search->policy->push.expected_urls;
+	auto_free char *word = shell_quote(url->text);
+
+	if (strings_contain(expected, url->text))
+		return true;
+	if (expected->len)
+		return setting_fail(
+			search->error, search->rule,
+			"origin leads to %s, which git.origin does not name; if that is "
+			"right, add: --set git.origin=%s",
+			url->text, word);
+	if (git_settings_find(search->git, ORIGIN_UNCONFIRMED))
+		return setting_fail(search->error, search->rule,
+		                    "origin was added inside a sandbox, as %s; if that is right, "
+		                    "run 'git config --unset " ORIGIN_UNCONFIRMED "'",
+		                    url->text);
+	return sandbox_can(search->policy, CAN_MOUNT) ||
+	       setting_fail(search->error, search->rule,
+	                    "without namespaces an earlier run could have moved origin; if it "
+	                    "is right, add: --set git.origin=%s",
+	                    word);
+}
+
+bool push_find_origin(const struct policy *policy, struct git_url *url)
+{
+	struct error ignored = { 0 };
+	const struct setting rule = { .section = sections, .key = git_section_keys };
+	const struct search search = {
+		.policy = policy, .git = policy->git_settings, .rule = &rule, .error = &ignored
+	};
+	struct git_url fetch;
+	bool found = search.git && policy->repo.git_dir && find_urls(&search, &fetch, url);
+
+	free(ignored.text);
+	return found;
+}
+
 /* These stand in for the server's answer in `sbx why`, and where the repository is still empty. */
 static void guess_default_branches(const struct repo *repo, strings *names)
 {
@@ -132,20 +185,10 @@ bool push_policy_finish(struct policy *policy, struct error *error)
 			"%s is not in a git repository, so there is no origin to push to",
 			policy->workspace);
 
-	const char *url = only_url(&search, "remote.origin.url");
-	const char *push_url = only_url(&search, "remote.origin.pushurl");
-	if (!url)
-		return setting_fail(error, search.rule,
-		                    "the repository has no remote named origin; add it with 'git "
-		                    "remote add origin URL'");
-	if (!parse(&search, url, false, &push->fetch_url) ||
-	    !parse(&search, push_url ? push_url : url, !push_url, &push->push_url))
+	if (!find_urls(&search, &push->fetch_url, &push->push_url) ||
+	    !check_confirmed(&search, &push->push_url) ||
+	    !check_confirmed(&search, &push->fetch_url))
 		return false;
-	if (git_settings_find(search.git, ORIGIN_UNCONFIRMED))
-		return setting_fail(error, search.rule,
-		                    "origin was added inside a sandbox, as %s; if that is right, "
-		                    "run 'git config --unset " ORIGIN_UNCONFIRMED "'",
-		                    push->push_url.text);
 	if (!push->default_known)
 		guess_default_branches(&policy->repo, &push->default_branches);
 	return !error->text;

@@ -9,6 +9,7 @@
 #include "policy.h"
 
 #define WILDCARDS "*?"
+#define FIX "; to allow it, run with --push "
 #define PATTERNS_MAX 256
 
 /* The value without refs/heads/, or NULL and an error if it is no branch's name. */
@@ -68,9 +69,22 @@ static bool turns_off(UNUSED const struct policy *policy, const struct setting *
 	return streq(setting->value, "no");
 }
 
+static bool add_origin(struct policy *policy, const struct setting *setting, struct error *error)
+{
+	struct git_url url;
+	const char *problem = git_url_parse(setting->value, &url);
+
+	if (problem)
+		return setting_fail(error, setting, "%s; give an https or ssh URL", problem);
+	vec_push(&policy->push.expected_urls, url.text);
+	return true;
+}
+
 const struct key git_section_keys[] = {
 	{ "push", "push", "GLOB", KEY_LIST | KEY_COMMAS, add_pattern, NULL,
 	  "fetch from origin, and push the branches that match" },
+	{ "origin", NULL, "URL", KEY_LIST | KEY_SENSITIVE, add_origin, NULL,
+	  "stop a run that may push, unless origin leads there" },
 	{ "default-branch", NULL, "BRANCH", KEY_LIST | KEY_COMMAS, add_default, NULL,
 	  "origin's default branch, so that sbx need not ask the server" },
 	{ "sign", "sign", "yes|no", 0, set_sign, turns_off,
@@ -153,7 +167,30 @@ struct push_decision push_decide(const struct push_policy *push, const char *ref
 
 	auto_free char *word = decision.branch ? shell_quote(branch) : NULL;
 	if (word && why.len + strlen(word) + 40 < sizeof(decision.why))
-		buf_printf(&why, "; to allow it, run with --push %s", word);
+		buf_printf(&why, FIX "%s", word);
 	snprintf(decision.why, sizeof(decision.why), "%s", buf_str(&why));
 	return decision;
+}
+
+struct push_decision push_decide_name(const struct push_policy *push, const char *name)
+{
+	const char *bare = name + (*name == ':');
+	auto_free char *ref = xasprintf("%s%s", skip_prefix(bare, "refs/") ? "" : BRANCHES, bare);
+	struct push_decision decision = push_decide(push, ref, bare != name);
+
+	if (decision.branch)
+		decision.branch = skip_prefix(bare, BRANCHES) ?: bare;
+	return decision;
+}
+
+char *push_reason(const struct push_decision *decision)
+{
+	const char *fix = strstr(decision->why, FIX);
+
+	if (!decision->allowed)
+		return xstrndup(decision->why,
+		                fix ? (size_t)(fix - decision->why) : strlen(decision->why));
+
+	auto_free char *from = origin_text(&decision->rule->from);
+	return xasprintf("push = %s (%s)", decision->rule->value, from);
 }

@@ -40,14 +40,29 @@ static void set_text(json_t *fields, const char *name, const char *text)
 		json_object_set_new(fields, name, json_text(clean));
 }
 
+static void describe_push(const struct net_event *event, json_t *fields)
+{
+	set_text(fields, "action", event->method);
+	set_text(fields, "ref", event->path);
+	/* An object id looks like a token, so it must not be redacted. */
+	if (*event->new_id) {
+		json_object_set_new(fields, "old", json_text(event->old_id));
+		json_object_set_new(fields, "new", json_text(event->new_id));
+	}
+}
+
 json_t *net_event_record(const struct net_event *event)
 {
 	json_t *fields = json_pack("{s:o, s:i, s:s}", "host", json_text(event->to.host), "port",
 	                           event->to.port, "verdict",
 	                           event->verdict == NET_REFUSED ? "refused" : "allowed");
 
-	set_text(fields, "method", event->method);
-	set_text(fields, "path", event->path);
+	if (event->kind == NET_PUSH) {
+		describe_push(event, fields);
+	} else {
+		set_text(fields, "method", event->method);
+		set_text(fields, "path", event->path);
+	}
 	set_text(fields, "operation", event->operation);
 	set_text(fields, "rule", event->rule);
 	set_text(fields, event->verdict == NET_FAILED ? "error" : "why", event->why);
@@ -55,7 +70,7 @@ json_t *net_event_record(const struct net_event *event)
 		json_object_set_new(fields, "status", json_integer(event->status));
 	if (event->kind == NET_CLOSED)
 		json_object_set_new(fields, "closed", json_true());
-	if (event->kind != NET_CONNECTION) {
+	if (event->kind != NET_CONNECTION && event->kind != NET_PUSH) {
 		json_object_set_new(fields, "sent", json_integer((json_int_t)event->sent));
 		json_object_set_new(fields, "received", json_integer((json_int_t)event->received));
 	}
@@ -88,6 +103,8 @@ static void on_event(const struct net_event *event, UNUSED void *data)
 	    event->kind == NET_REQUEST)
 		record_event(event->kind == NET_REQUEST ? "request" : "net",
 		             net_event_record(event));
+	else if (event->kind == NET_PUSH)
+		record_event("push", net_event_record(event));
 	else if (event->kind == NET_GRANT_ENDED)
 		record_grant("expired", event->rule);
 	else if (event->kind == NET_HELD)

@@ -61,7 +61,8 @@ static json_t *describe(const struct net_event *event)
 static void on_event(const struct net_event *event, UNUSED void *data)
 {
 	if (self.file < 0 || event->verdict == NET_ALLOWED ||
-	    (event->kind != NET_CONNECTION && event->kind != NET_REQUEST))
+	    (event->kind != NET_CONNECTION && event->kind != NET_REQUEST &&
+	     event->kind != NET_PUSH))
 		return;
 
 	auto_free char *key = xasprintf("%s %u %s %s %s", event->to.host, event->to.port,
@@ -77,7 +78,8 @@ static void on_event(const struct net_event *event, UNUSED void *data)
 	*strmap_put(&self.seen, key) = &self;
 
 	json_auto_t *fields = describe(event);
-	append(fields, event->kind == NET_REQUEST ? "request" : "net");
+	const char *name = event->kind == NET_REQUEST ? "request" : "net";
+	append(fields, event->kind == NET_PUSH ? "push" : name);
 	if (self.seen.len == REFUSALS_MAX) {
 		append(NULL, "full");
 		close_fd(&self.file);

@@ -107,6 +107,18 @@ static void describe_network(const struct net_policy *net, struct buf *out)
 	buf_puts(out, ". Any other name fails to resolve.\n");
 }
 
+static void describe_push(const struct push_policy *push, struct buf *out)
+{
+	struct list list = { 0 };
+
+	vec_each(pattern, &push->patterns)
+		list_add(&list, pattern->value, "");
+	buf_puts(out, "- You can fetch from `origin`, and push branches that match ");
+	list_end(&list, "", out);
+	buf_puts(out, ". A wildcard leaves out the default branch. Tags and deletions are refused. "
+	              "`sbx why push BRANCH` checks a name.\n");
+}
+
 static void describe(const struct run *run, struct buf *out)
 {
 	buf_puts(out,
@@ -116,6 +128,8 @@ static void describe(const struct run *run, struct buf *out)
 	if (run->policy->copy_of)
 		describe_copy(run->policy, out);
 	describe_network(&run->net, out);
+	if (run->policy->push.patterns.len)
+		describe_push(&run->policy->push, out);
 	buf_puts(out, "- If a file or a host seems to be refused, ask `sbx why read PATH`, `sbx "
 	              "why write "
 	              "PATH` or `sbx why connect HOST:PORT`. `sbx log` lists the connections and "

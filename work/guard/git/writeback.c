@@ -93,13 +93,28 @@ static bool fits(const struct git_file *inside, const strings *keys)
 	return total <= TOTAL_SIZE_MAX;
 }
 
+/* `--push` sends a credential to origin, so one that a sandbox chose is marked as such. */
+static bool mark_origin(struct buf *text)
+{
+	const char *key = ORIGIN_UNCONFIRMED;
+	auto_buf struct buf line = { 0 };
+
+	git_config_write(&line, key, "true");
+
+	auto_git_file struct git_file mark = git_file_parse(&line);
+	auto_git_file struct git_file file = git_file_parse(text);
+	buf_truncate(text, 0);
+	return git_file_edit(&file, &mark, &(strings){ .at = &key, .len = 1 }, text);
+}
+
 static bool write_keys(const char *path, const struct git_file *host, const struct git_file *inside,
                        const strings *keys, struct quarantine *kept)
 {
 	auto_buf struct buf text = { 0 };
 	bool replaces = false;
 
-	if (!fits(inside, keys) || !git_file_edit(host, inside, keys, &text)) {
+	if (!fits(inside, keys) || !git_file_edit(host, inside, keys, &text) ||
+	    (strings_contain(keys, "remote.origin.url") && !mark_origin(&text))) {
 		errno = EFBIG;
 		return false;
 	}

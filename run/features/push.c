@@ -1,0 +1,146 @@
+/*
+ * What both ways of pushing share: asking the server for its default branch before the run, and
+ * naming --push after a run that lacked it. Runs in the monitor.
+ */
+#include "base/err.h"
+#include "base/escape.h"
+#include "git/refs.h"
+#include "host/command.h"
+#include "policy/die.h"
+#include "run/features.h"
+#include "run/features/network.h"
+
+#define ANSWER_MAX 32768
+#define REFUSED_HOSTS_MAX 100
+
+/* Hosts at which something was refused that may have been a push. */
+static strings refused_hosts;
+
+/* The URL is rewritten already, so the longest possible insteadOf keeps it as it is. */
+static char *listing_command(const char *url)
+{
+	auto_free char *keep = xasprintf("url.%s.insteadOf=%s", url, url);
+	auto_free char *keep_word = shell_quote(keep);
+	auto_free char *url_word = shell_quote(url);
+
+	return xasprintf("GIT_TERMINAL_PROMPT=0 git -c %s ls-remote --symref -- %s HEAD", keep_word,
+	                 url_word);
+}
+
+/* NULL, or what went wrong. An empty repository lists no HEAD, and then the guesses stand. */
+static const char *read_listing(char *listing, struct push_policy *push)
+{
+	bool has_head = false;
+
+	for (char *line; (line = strsep(&listing, "\n"));) {
+		const char *value = strsep(&line, "\t");
+		const char *branch = skip_prefix(value, SYMBOLIC_REF BRANCHES);
+
+		if (!line || !streq(line, "HEAD"))
+			continue;
+		has_head = true;
+		if (branch) {
+			push->default_branches.len = 0;
+			vec_push(&push->default_branches, xstrdup(branch));
+			return NULL;
+		}
+	}
+	return has_head ? "the server does not name it" : NULL;
+}
+
+static const char *ask_server(struct policy *policy)
+{
+	const struct git_url *url = &policy->push.push_url;
+	/* A credential helper may choose the account by the URL's user. */
+	auto_free char *with_user =
+		!url->ssh && url->user
+			? xasprintf("https://%s@%s", url->user, url->text + strlen("https://"))
+			: NULL;
+	auto_free char *command = listing_command(with_user ? with_user : url->text);
+	auto_free char *listing = xcalloc(1, ANSWER_MAX);
+	struct host_command running;
+
+	if (find_writable_input(policy, "git"))
+		return "the sandbox can write your own configuration";
+
+	const char *problem = host_command_start(policy, command, true, &running);
+	if (!problem)
+		problem = host_command_finish(&running, HOST_COMMAND_MS, listing, ANSWER_MAX);
+	return problem ? problem : read_listing(listing, &policy->push);
+}
+
+/* A sandbox can write refs/remotes/origin/HEAD, so only the server or the user is believed. */
+static void resolved(struct policy *policy)
+{
+	struct push_policy *push = &policy->push;
+
+	if (push->default_known || !push_has_wildcard(push))
+		return;
+
+	const char *problem = ask_server(policy);
+	if (problem)
+		origin_die(&push->patterns.at->from,
+		           "a wildcard must leave out the default branch, and git could not ask %s "
+		           "for it: %s; name it with: --set git.default-branch=BRANCH",
+		           push->push_url.text, problem);
+	push->default_known = true;
+}
+
+static void on_event(const struct net_event *event, UNUSED void *data)
+{
+	bool by_git = event->kind == NET_CONNECTION ||
+	              (event->kind == NET_REQUEST && (has_suffix(event->path, "/info/refs") ||
+	                                              has_suffix(event->path, "-receive-pack")));
+
+	if (by_git && event->verdict == NET_REFUSED && refused_hosts.len < REFUSED_HOSTS_MAX &&
+	    !strings_contain(&refused_hosts, event->to.host))
+		vec_push(&refused_hosts, xstrdup(event->to.host));
+}
+
+static void prepare(struct run *run)
+{
+	if (!run->policy->push.patterns.len)
+		network_subscribe(on_event, NULL);
+}
+
+/* Where the host is allowed, a push fails for want of a credential, and no refusal shows it. */
+static bool command_pushes(char *const *argv)
+{
+	for (; argv && *argv; argv++)
+		if (strstr(*argv, "git push") ||
+		    (streq(path_name(*argv), "git") && argv[1] && streq(argv[1], "push")))
+			return true;
+	return false;
+}
+
+static char *current_branch(const struct repo *repo)
+{
+	auto_free char *head = refs_read_file(repo_inside(repo).git_dir, "HEAD");
+	const char *ref = head ? skip_prefix(head, SYMBOLIC_REF) : NULL;
+	const char *branch = ref && is_ref_name(ref) ? skip_prefix(ref, BRANCHES) : NULL;
+
+	return shell_quote(branch ? branch : "BRANCH");
+}
+
+static void finish(struct run *run)
+{
+	const struct policy *policy = run->policy;
+	bool likely = run->status && command_pushes(run->argv);
+	struct git_url url;
+
+	if (policy->push.patterns.len || (!likely && !refused_hosts.len) ||
+	    !push_find_origin(policy, &url))
+		return;
+	vec_each(host, &refused_hosts)
+		likely = likely || strcasecmp(*host, url.host) == 0;
+
+	auto_free char *branch = likely ? current_branch(&policy->repo) : NULL;
+	if (branch)
+		note("to push this branch to origin, with your credential kept outside, add: "
+		     "--push %s",
+		     branch);
+}
+
+const struct run_feature push_feature = { .prepare = prepare,
+	                                  .resolved = resolved,
+	                                  .finish = finish };
