@@ -94,15 +94,15 @@ static bool fits(const struct git_file *inside, const strings *keys)
 }
 
 /* `--push` sends a credential to origin, so one that a sandbox chose is marked as such. */
-static bool mark_origin(struct buf *text)
+static bool mark_origin(git_config_parser *parse, struct buf *text)
 {
 	const char *key = ORIGIN_UNCONFIRMED;
 	auto_buf struct buf line = { 0 };
 
 	git_config_write(&line, key, "true");
 
-	auto_git_file struct git_file mark = git_file_parse(&line);
-	auto_git_file struct git_file file = git_file_parse(text);
+	auto_git_file struct git_file mark = git_file_parse_with(parse, &line);
+	auto_git_file struct git_file file = git_file_parse_with(parse, text);
 	buf_truncate(text, 0);
 	return git_file_edit(&file, &mark, &(strings){ .at = &key, .len = 1 }, text);
 }
@@ -114,7 +114,7 @@ static bool write_keys(const char *path, const struct git_file *host, const stru
 	bool replaces = false;
 
 	if (!fits(inside, keys) || !git_file_edit(host, inside, keys, &text) ||
-	    (strings_contain(keys, "remote.origin.url") && !mark_origin(&text))) {
+	    (strings_contain(keys, "remote.origin.url") && !mark_origin(host->parse, &text))) {
 		errno = EFBIG;
 		return false;
 	}
