@@ -212,9 +212,24 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 }
 
 @test "it works without namespaces, in a worktree, under review and in an inner run" {
-	run -0 sbx --isolation landlock "${PUSH[@]}" -- git push origin HEAD:refs/heads/agent/landlock
+	run -0 sbx --isolation landlock "${PUSH[@]}" --set "git.origin=forge:$REMOTE" -- \
+		git push origin HEAD:refs/heads/agent/landlock
 	run -0 sbx worktree task "${PUSH[@]}" -- git push origin HEAD:refs/heads/agent/worktree
 	run -0 pushing -- "$(command -v sbx)" -c 'git push origin HEAD:refs/heads/agent/inner'
 	run -0 sbx --review "${PUSH[@]}" -- git push origin HEAD:refs/heads/agent/review
 	[[ $(remote_refs) == *inner*landlock*review*worktree* ]]
+}
+
+@test "a worktree's push -u lasts for later runs, and the receipt has each ref" {
+	run -1 sbx worktree fix-one --push 'sbx/*' -c 'git commit -q --allow-empty -m three &&
+		git push -qu origin HEAD && git push origin HEAD:main'
+	says 'refused a push of refs/heads/main'
+	[[ $(git -C "$REMOTE" rev-parse sbx/fix-one) == "$(git rev-parse sbx/fix-one)" ]]
+	run -0 sbx log
+	says "allowed  push to forge: create refs/heads/sbx/fix-one 000000000000..$(git rev-parse --short=12 sbx/fix-one) (push = sbx/* (--push))"
+	says 'refused  push to forge: update refs/heads/main'
+	run -0 sbx log --json
+	says "\"new\":\"$(git rev-parse sbx/fix-one)\""
+	run -0 sbx worktree fix-one --push 'sbx/*' -c 'git commit -q --allow-empty -m four && git push -q'
+	[[ $(git -C "$REMOTE" rev-parse sbx/fix-one) == "$(git rev-parse sbx/fix-one)" ]]
 }
