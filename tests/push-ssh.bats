@@ -225,10 +225,10 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 		git push -qu origin HEAD && git push origin HEAD:main'
 	says 'refused a push of refs/heads/main'
 	[[ $(git -C "$REMOTE" rev-parse sbx/fix-one) == "$(git rev-parse sbx/fix-one)" ]]
-	run -0 sbx log
+	run -0 sbx log --workspace "$WORK.worktrees/fix-one"
 	says "allowed  push to forge: create refs/heads/sbx/fix-one 000000000000..$(git rev-parse --short=12 sbx/fix-one) (push = sbx/* (--push))"
 	says 'refused  push to forge: update refs/heads/main'
-	run -0 sbx log --json
+	run -0 sbx log --workspace "$WORK.worktrees/fix-one" --json
 	says "\"new\":\"$(git rev-parse sbx/fix-one)\""
 	run -0 sbx worktree fix-one --push 'sbx/*' -c 'git commit -q --allow-empty -m four && git push -q'
 	[[ $(git -C "$REMOTE" rev-parse sbx/fix-one) == "$(git rev-parse sbx/fix-one)" ]]

@@ -3,6 +3,7 @@
 
 #include "git/keys.h"
 #include "work/guard/internal.h"
+#include "work/scanner.h"
 
 /* Bytes that a run may add to the host's file. */
 #define KEY_SIZE_MAX 4096
@@ -94,17 +95,18 @@ static bool fits(const struct git_file *inside, const strings *keys)
 }
 
 /* `--push` sends a credential to origin, so one that a sandbox chose is marked as such. */
-static bool mark_origin(git_config_parser *parse, struct buf *text)
+static bool mark_origin(struct buf *text)
 {
 	const char *key = ORIGIN_UNCONFIRMED;
 	auto_buf struct buf line = { 0 };
 
 	git_config_write(&line, key, "true");
 
-	auto_git_file struct git_file mark = git_file_parse_with(parse, &line);
-	auto_git_file struct git_file file = git_file_parse_with(parse, text);
+	auto_git_file struct git_file mark = scan_config_file(&line);
+	auto_git_file struct git_file file = scan_config_file(text);
 	buf_truncate(text, 0);
-	return git_file_edit(&file, &mark, &(strings){ .at = &key, .len = 1 }, text);
+	return mark.config.len &&
+	       git_file_edit(&file, &mark, &(strings){ .at = &key, .len = 1 }, text);
 }
 
 static bool write_keys(const char *path, const struct git_file *host, const struct git_file *inside,
@@ -114,7 +116,7 @@ static bool write_keys(const char *path, const struct git_file *host, const stru
 	bool replaces = false;
 
 	if (!fits(inside, keys) || !git_file_edit(host, inside, keys, &text) ||
-	    (strings_contain(keys, "remote.origin.url") && !mark_origin(host->parse, &text))) {
+	    (strings_contain(keys, "remote.origin.url") && !mark_origin(&text))) {
 		errno = EFBIG;
 		return false;
 	}
