@@ -10,6 +10,7 @@
 #include "cmd/why_answer.h"
 #include "cmd/why_net.h"
 #include "net/monitor/allow_from.h"
+#include "net/monitor/git_origin.h"
 #include "net/monitor/login_child.h"
 #include "net/monitor/provider.h"
 #include "net/monitor/secret_scope.h"
@@ -65,6 +66,8 @@ static struct exported *planned_run(const struct invocation *invocation)
 	if (!is_about_path(invocation->operands) && run->net.mode == NET_ALLOWLIST &&
 	    !sandbox_can(run->policy, INHERITS_NETWORK))
 		logins_predict(run->policy, &run->net);
+	if (!is_about_path(invocation->operands) && !sandbox_can(run->policy, INHERITS_NETWORK))
+		git_origin_apply(run->policy, &run->net);
 	planned->secrets = run->net.secrets;
 	planned->policy = *run->policy;
 	planned->policy.net = run->net;

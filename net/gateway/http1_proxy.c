@@ -242,7 +242,8 @@ static bool refuse_body(struct conn *conn, const struct http_head *head)
 	struct net_event event = event_new(NET_REQUEST, &conn->to, decision);
 	describe(&event, head);
 	memcpy(event.operation, held->verdict.operation, OPERATION_MAX);
-	report(&event);
+	if (!held->verdict.reported)
+		report(&event);
 	queue_take(&conn->inner.in, held->seen);
 	conn->exchange->answering = true;
 	conn->phase = step_answer;

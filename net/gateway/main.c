@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "confine/seccomp.h"
 #include "net/confine_service.h"
+#include "net/gateway/checks/gunzip.h"
 #include "net/gateway/conn.h"
 #include "net/gateway/dns_client.h"
 #include "net/gateway/dns_server.h"
@@ -172,6 +173,8 @@ void gateway_main(const struct gateway_setup *setup, int to_monitor)
 		if (!write_all(channel, authority.data, authority.len))
 			_exit(EXIT_REFUSED);
 	}
+	if (gateway.net->push && setup->bundle)
+		gunzip_load();
 	confine();
 	/*
 	 * From here on it speaks only through events: the terminal may be a full-screen program's.

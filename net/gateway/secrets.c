@@ -5,6 +5,7 @@
 #include "net/gateway/loop.h"
 #include "net/gateway/main.h"
 #include "net/wire/aws_credentials.h"
+#include "net/wire/git_http.h"
 
 #define RETRY_MS 1000
 /* How long before the end that its source has named a value is renewed, if it lasts that long. */
@@ -91,6 +92,10 @@ void gateway_secrets_apply(uint32_t wanted, const struct endpoint *to, struct ht
 
 		if (!keys[i].value || !secret_covers(secret, to))
 			continue;
+		if (secret->remote) {
+			git_http_authorize(keys[i].value, wanted >> i & 1 ? head : NULL, scrubber);
+			continue;
+		}
 		scrub_value(scrubber, secret, keys[i].value);
 		if (keys[i].former)
 			scrub_value(scrubber, secret, keys[i].former);

@@ -78,7 +78,7 @@ static const char *rival_of(const struct net_policy *net, const struct login *lo
 	}
 	/* A program may take a key to one host and its login to another. */
 	vec_each(secret, &net->secrets)
-		if (!secret->absent && secret->from.file && login->from.file &&
+		if (!secret->absent && !secret->remote && secret->from.file && login->from.file &&
 		    streq(secret->from.file, login->from.file))
 			return secret->name;
 	return NULL;

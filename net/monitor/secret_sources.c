@@ -10,8 +10,10 @@
 #include "base/loop.h"
 #include "base/spawn.h"
 #include "host/command.h"
+#include "net/monitor/git_origin.h"
 #include "net/monitor/key_pair.h"
 #include "net/monitor/secret_scope.h"
+#include "net/wire/git_http.h"
 #include "policy/die.h"
 #include "policy/fs/writable.h"
 
@@ -348,6 +350,23 @@ static void set_stand_ins(struct env_policy *env, const struct secret *secret, c
 	}
 }
 
+/* Without a credential the rules on pushes still hold, and a public repository can be fetched. */
+static void read_for_origin(const struct policy *policy, struct secret *secret,
+                            struct secret_value *value, struct env_policy *env)
+{
+	const char *problem = finish_value(policy, secret, value,
+	                                   git_origin_read_credential(policy, secret, value));
+	size_t len;
+	const char *token = git_pair_token(value->text, &len);
+
+	secret->anonymous = problem;
+	if (problem)
+		note("there is no credential for %s: %s; fetch or push once outside, so that git "
+		     "stores one",
+		     secret->remote->text, problem);
+	withhold_copies(env, secret, token, len);
+}
+
 struct secret_value *sources_read(const struct policy *policy, struct net_policy *net,
                                   struct env_policy *env)
 {
@@ -369,6 +388,10 @@ struct secret_value *sources_read(const struct policy *policy, struct net_policy
 			secret->absent |= is_on(env_get(env, *variable));
 		if (secret->absent)
 			continue;
+		if (secret->remote) {
+			read_for_origin(policy, secret, &values[secret - all->at], env);
+			continue;
+		}
 		secret_scope_fill(secret, env);
 		choose_source(policy, secret, &passed);
 

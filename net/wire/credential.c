@@ -224,8 +224,8 @@ static uint32_t find_stand_in(const struct request_context *context, const struc
 	const secrets *all = &context->net->secrets;
 
 	vec_each(secret, all)
-		if (carries(secret, field->name) && secret_covers(secret, context->to) &&
-		    holds_stand_in(field->value, secret))
+		if (!secret->remote && carries(secret, field->name) &&
+		    secret_covers(secret, context->to) && holds_stand_in(field->value, secret))
 			return 1U << (secret - all->at);
 	return 0;
 }
@@ -246,6 +246,11 @@ static struct net_decision foreign_credential(const struct request_context *cont
                                               const char *place, const char *name)
 {
 	const struct secret *secret = secrets_cover(&context->net->secrets, context->to);
+
+	if (secret->remote)
+		return refusal("the %s '%.40s' holds a credential; with [git] push this host takes "
+		               "none from inside",
+		               place, name);
 	return refusal(
 		"the %s '%.40s' holds a credential; this host takes only $%s, in %s ([secret %s])",
 		place, name, secret->name, secret->headers.at[0], secret->name);
@@ -258,7 +263,8 @@ static struct net_decision foreign_header(const struct request_context *context,
 		bool is_user;
 		auto_free char *other = beside_stand_in(field->value, secret->stand_in, &is_user);
 
-		if (other && carries(secret, field->name) && secret_covers(secret, context->to))
+		if (other && !secret->remote && carries(secret, field->name) &&
+		    secret_covers(secret, context->to))
 			return refusal(
 				"the name beside $%s in Basic authentication could be another "
 				"credential; if it is yours, add 'user = NAME' to [secret %s]",

@@ -2,6 +2,7 @@
 #include "net/wire/request_check.h"
 
 #include "net/wire/credential.h"
+#include "net/wire/git_http.h"
 #include "net/wire/request_names.h"
 
 /* By these a framework lets a request stand for another than the one that was judged. */
@@ -105,7 +106,10 @@ struct net_decision request_check(const struct request_context *context, struct 
 	*stand_ins = 0;
 	if (check.allowed && decision.allowed && (decision.by_url || lists_requests(context)))
 		check = request_check_overrides(head);
-	if (check.allowed && decision.allowed && secrets_cover(&context->net->secrets, context->to))
+	if (check.allowed && decision.allowed && context->net->push)
+		check = git_http_check(context, head, stand_ins);
+	else if (check.allowed && decision.allowed &&
+	         secrets_cover(&context->net->secrets, context->to))
 		check = credentials_check(context, head, stand_ins);
 	limit_upgrade(head, decision.inspect);
 	/* HTTP/1.0 may leave it out, and a shared server would then choose the site itself. */

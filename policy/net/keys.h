@@ -42,6 +42,7 @@ struct net_policy {
 	secrets secrets;
 	logins logins;
 	struct provider_policy providers;
+	const struct push_policy *push; /* in the copy of a run that may push */
 };
 
 extern const struct key net_keys[];

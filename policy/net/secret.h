@@ -54,7 +54,10 @@ struct secret {
 	strings users;      /* what may be the other half of a Basic pair */
 	const char *stand_in;
 	int64_t lifetime_ms; /* 0 for ever */
-	bool absent;         /* optional, and found to be missing: it has no effect */
+	/* If set, it is the USER:PASSWORD for this URL of `origin`, and no stand-in brings it. */
+	const struct git_url *remote;
+	bool anonymous; /* none was found for that URL */
+	bool absent;    /* optional, and found to be missing: it has no effect */
 };
 
 typedef VEC(struct secret) secrets;

@@ -16,6 +16,7 @@
 #include "net/monitor/allow_from.h"
 #include "net/monitor/ca_bundle.h"
 #include "net/monitor/gateway_child.h"
+#include "net/monitor/git_origin.h"
 #include "net/monitor/key_pair.h"
 #include "net/monitor/login_child.h"
 #include "net/monitor/provider.h"
@@ -205,10 +206,12 @@ static bool needs_inspection(const struct net_policy *net)
 }
 
 /* Whether the sandbox gets a list of certificate authorities from sbx. */
-static bool has_trust_files(const struct net_policy *net)
+static bool has_trust_files(const struct policy *policy)
 {
+	const struct net_policy *net = &policy->net;
 	/* A command may yet give a URL rule, and a program's settings a key. */
-	bool may_inspect = net->allow_from.len || net->providers.all.len || needs_inspection(net);
+	bool may_inspect = net->allow_from.len || net->providers.all.len || needs_inspection(net) ||
+	                   git_origin_uses_https(policy);
 
 	return net->authorities.len || (net->mode == NET_ALLOWLIST && may_inspect);
 }
@@ -218,7 +221,7 @@ static bool rules(struct policy *policy, struct error *error)
 	if (!net_prepare(policy, error))
 		return false;
 	sources_prepare(policy);
-	self.ca_bundle_files = ca_bundle_prepare(policy, has_trust_files(&policy->net));
+	self.ca_bundle_files = ca_bundle_prepare(policy, has_trust_files(policy));
 	return true;
 }
 
@@ -263,10 +266,12 @@ static void planned(struct run *run)
 	const struct ca_bundle *bundle = self.ca_bundle_files ? ca_bundle_load(run->policy) : NULL;
 	allow_from_apply(run->policy, net);
 	providers_apply(run->policy, net, &run->env);
+	git_origin_apply(run->policy, net);
 	if (net->mode == NET_ALLOWLIST) {
 		check_upstream(net);
 
 		struct secret_value *values = sources_read(run->policy, net, &run->env);
+		git_origin_note_other_ways(run->policy, net);
 		self.to_logins = login_child_start(run->policy, net);
 		self.inspects = needs_inspection(net);
 		if (self.inspects)

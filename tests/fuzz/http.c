@@ -1,5 +1,7 @@
 /* What the gateway writes reads back as the message that it judged, and leaks no secret. */
+#include "net/gateway/checks/gunzip.h"
 #include "net/wire/credential.h"
+#include "net/wire/git_http.h"
 #include "tests/fuzz/fuzz.h"
 
 #define REAL "\x01real\x01"
@@ -64,6 +66,53 @@ static void vet(struct http_head *head)
 	scrub_free(&scrubber);
 }
 
+/* Origin's credential goes to no path that could lead out of its repository. */
+static void vet_for_origin(const char *bytes, size_t len)
+{
+	static struct push_policy push;
+	static struct net_policy net = { .push = &push };
+	static struct host_rule host;
+	struct request_context context = { &net, NULL, &(struct endpoint){ "a.test", 443 },
+		                           SCHEME_HTTPS };
+	auto_head struct http_head head;
+	uint32_t stand_ins;
+
+	if (!net.secrets.len) {
+		struct secret *secret =
+			vec_push(&net.secrets, (struct secret){ "origin", .stand_in = "stand-in",
+		                                                .remote = &push.push_url });
+
+		REQUIRE(!git_url_parse("https://a.test/app.git", &push.push_url) &&
+		        !net_rule_parse("a.test", &host));
+		net_add_rule(&net, &host);
+		vec_push(&secret->headers, "Authorization");
+		rule_set_add(&secret->hosts, &host);
+	}
+	if (http_parse_request(bytes, len, &head) != PARSE_DONE ||
+	    !request_check(&context, &head, &stand_ins).allowed || !stand_ins)
+		return;
+
+	const char *rest = skip_prefix(request_path(&head), "/app.git/");
+	REQUIRE(rest && strcspn(rest, ".%\\;#") >= strcspn(rest, "?"));
+}
+
+static void decode_gzip(const char *bytes, size_t len)
+{
+	static bool loaded;
+	auto_buf struct buf content = { 0 };
+
+	if (!loaded)
+		gunzip_load();
+	loaded = true;
+
+	struct gunzip *gunzip = gunzip_start();
+	REQUIRE(gunzip);
+	if (gunzip_feed(gunzip, bytes, len / 2, &content, 100))
+		gunzip_feed(gunzip, bytes + len / 2, len - len / 2, &content, 100);
+	REQUIRE(content.len <= 100 + 16384);
+	gunzip_free(gunzip);
+}
+
 static void walk_body(const struct http_head *head, const char *bytes, size_t len)
 {
 	struct http_body body = http_body_start(head);
@@ -82,6 +131,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *bytes = (const char *)data;
 
+	vet_for_origin(bytes, size);
+	decode_gzip(bytes, size);
 	for (int request = 0; request <= 1; request++) {
 		auto_head struct http_head head;
 

@@ -1,10 +1,14 @@
 /* Holding a body until a check has read enough of it. In the gateway; distrusts the client. */
 #include "net/gateway/checks/body_check.h"
 
+#include "net/gateway/checks/git.h"
 #include "net/gateway/checks/graphql.h"
+#include "net/gateway/checks/gunzip.h"
 
 /* The first that applies to a request decides. */
 static const struct body_check *const checks[] = {
+	&push_check,
+	&lfs_check,
 	&graphql_check,
 	NULL,
 };
@@ -27,16 +31,23 @@ static bool decide(struct held_body *held, struct net_decision decision)
 }
 
 /* False if the content has a coding in which the server could read other bytes than the check. */
-static bool start(struct held_body *held, const struct http_head *head, struct stream *client)
+static bool start(const struct body_check *check, struct held_body *held,
+                  const struct http_head *head, struct stream *client)
 {
 	static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
 
 	held->seen = head->size;
 	held->http = http_body_start(head);
-	vec_each(field, &head->fields)
-		if (field->name && strcasecmp(field->name, "Content-Encoding") == 0 &&
-		    strcasecmp(field->value, "identity") != 0)
+	vec_each(field, &head->fields) {
+		if (!field->name || strcasecmp(field->name, "Content-Encoding") != 0 ||
+		    strcasecmp(field->value, "identity") == 0)
+			continue;
+		if (!check->gzip || held->gunzip || !streq(field->value, "gzip"))
 			return false;
+		held->gunzip = gunzip_start();
+		if (!held->gunzip)
+			return false;
+	}
 	/* The server has heard nothing yet, so it cannot be the one to ask for the body. */
 	if (head->minor && http_get(head, "Expect") && !held->http.done)
 		stream_send(client, go_on, strlen(go_on));
@@ -52,7 +63,10 @@ static bool gather(struct held_body *held, const struct queue *in, size_t max)
 
 		if (held->http.left) {
 			used = len < held->http.left ? len : held->http.left;
-			buf_add(&held->content, next, used);
+			if (!held->gunzip)
+				buf_add(&held->content, next, used);
+			else if (!gunzip_feed(held->gunzip, next, used, &held->content, max))
+				return false;
 			http_body_advance(&held->http, used);
 		} else {
 			enum parse result = http_body_line(&held->http, next, len, &used);
@@ -69,13 +83,14 @@ static bool advance(const struct body_check *check, struct held_body *held,
                     const struct request_context *context, const struct http_head *head,
                     struct stream *client)
 {
-	if (!held->seen && !start(held, head, client))
+	if (!held->seen && !start(check, held, head, client))
 		return decide(held,
 		              refusal("%s cannot be read in that Content-Encoding", check->what));
 
 	size_t before = held->content.len;
 	if (!gather(held, &client->in, check->max))
-		return decide(held, refusal("its chunked body is malformed"));
+		return decide(held, refusal("its %s body is malformed",
+		                            held->gunzip ? "gzip" : "chunked"));
 	held_in_all += held->seen + held->content.len - held->counted;
 	held->counted = held->seen + held->content.len;
 
@@ -109,6 +124,7 @@ bool body_check_step(const struct body_check *check, struct held_body *held,
 void held_body_reset(struct held_body *held)
 {
 	held_in_all -= held->counted;
+	gunzip_free(held->gunzip);
 	buf_free(&held->content);
 	buf_free(&held->verdict.answer);
 	*held = (struct held_body){ 0 };

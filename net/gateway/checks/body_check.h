@@ -16,6 +16,7 @@ struct body_verdict {
 	 */
 	const char *answer_type;
 	struct buf answer;
+	bool reported;                 /* the check has sent the events for such an answer */
 	char operation[OPERATION_MAX]; /* for the request's event */
 };
 
@@ -29,12 +30,14 @@ struct body_check {
 	              const struct buf *content, bool whole, struct body_verdict *verdict);
 	size_t max;       /* of the content that it may wait for */
 	const char *what; /* it reads, for messages */
+	bool gzip;        /* it takes that coding; any other is refused */
 };
 
 /* All zero before each request. */
 struct held_body {
 	size_t seen; /* bytes at the front of the queue, with the head */
 	struct http_body http;
+	struct gunzip *gunzip;
 	struct buf content;
 	size_t counted; /* towards CHECKED_BODIES_MAX */
 	bool judged;
