@@ -119,3 +119,15 @@ only_the_fine_arrived() {
 	run -125 sbx --allow "graphql query a http://localhost:8080/graphql" --forward 8080 -- true
 	says "cannot be enforced on the forwarded port"
 }
+
+@test "a live grant adds its field alone" {
+	spawn sbx -p "$OUTSIDE/p.ini" -c "touch up; until test -e go; do sleep 0.05; done
+		{ $(mutate bad); $(mutate worse); } >replies; touch answered"
+	eventually test -e up
+	run -0 sbx grant "graphql mutation bad $URL" --for 1m
+	touch go
+	eventually test -e answered
+	run -0 cat replies
+	says '"request": "POST /graphql"'
+	says "no rule allows the mutation worse"
+}
