@@ -11,9 +11,9 @@ setup_file() {
 }
 
 @test "every built-in profile runs alone, and all of them together" {
-	local name names=(claude codex copilot gemini opencode pi qwen aider model-keys node python rust go java github huggingface read-only)
+	local name names=(claude codex copilot gemini opencode pi qwen aider model-keys node python rust go java github github-pr huggingface read-only)
 	for name in "${names[@]}" "$(IFS=,; echo "${names[*]}")"; do
-		run -0 sbx -p "$name" true
+		GITHUB_TOKEN=$KEY run -0 sbx -p "$name" true
 		[[ -z $output ]]
 	done
 	[[ ! -e ~/.claude && ! -e ~/.m2 && ! -e ~/go ]]
