@@ -156,7 +156,7 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 	export SSH_AUTH_SOCK=$BATS_TEST_TMPDIR/agent
 	eventually ssh-add -q ~/.ssh/id_ed25519
 	mv ~/.ssh/id_ed25519 ~/.ssh/unused
-	start_paused "${PUSH[@]}" --env "MARK=$(sed -n 4p ~/.ssh/unused)" --env "AGENT=$SSH_AUTH_SOCK" '
+	start_paused --push 'agent/*' --env "MARK=$(sed -n 4p ~/.ssh/unused)" --env "AGENT=$SSH_AUTH_SOCK" '
 		git push -q origin HEAD:refs/heads/agent/a || exit
 		! grep -rsF -D skip -e "$MARK" ~ /run /tmp && ! SSH_AUTH_SOCK=$AGENT ssh-add -l || exit
 		sleep 1000 | eval "$GIT_SSH_COMMAND forge \"git-receive-pack \$(git remote get-url origin | cut -d: -f2)\"" >/tmp/refs &
@@ -185,7 +185,12 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 	git config --global core.sshCommand "$WORK/ssh"
 	run -128 pushing -- git ls-remote origin
 	says "the sandbox can change '$WORK/ssh'"
+	# A wildcard has sbx ask the server for its default branch.
+	run -125 sbx --push 'agent/*' -- true
+	says "the sandbox can change '$WORK/ssh'"
 	git config --global core.sshCommand 'ssh -F ~/.ssh/config'
+	run -128 pushing --write ~/.ssh/config -- git ls-remote origin
+	says "the sandbox can change '$HOME/.ssh/config'"
 	run -125 pushing --set limits.upload=1M -- true
 	says 'limits.upload cannot count'
 	run -125 pushing --set net.deny=forge -- true
@@ -203,6 +208,8 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 	run -128 pushing -- git fetch
 	says 'Host key verification failed'
 	says "'ssh -p 2222 git.test'"
+	run -125 sbx --push 'agent/*' -- true
+	says 'first accept a new host'
 	mv ~/.ssh/known ~/.ssh/known_hosts
 	run -0 pushing -- git fetch
 	ssh-keygen -q -p -a 1 -N passphrase -f ~/.ssh/id_ed25519

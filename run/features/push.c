@@ -9,6 +9,7 @@
 #include "policy/die.h"
 #include "run/features.h"
 #include "run/features/network.h"
+#include "run/ssh/ssh.h"
 
 #define ANSWER_MAX 32768
 #define REFUSED_HOSTS_MAX 100
@@ -16,15 +17,28 @@
 /* Hosts at which something was refused that may have been a push. */
 static strings refused_hosts;
 
+/* Variables by which git gets the same checked ssh as the run's pushes. The caller frees it. */
+static char *ssh_variables(const struct policy *policy)
+{
+	struct error error = { 0 };
+	auto_free char *command = ssh_command(policy, &error);
+
+	if (!command)
+		error_die(&error);
+
+	auto_free char *word = shell_quote(command);
+	return xasprintf("SSH_ASKPASS_REQUIRE=never GIT_SSH_COMMAND=%s ", word);
+}
+
 /* The URL is rewritten already, so the longest possible insteadOf keeps it as it is. */
-static char *listing_command(const char *url)
+static char *listing_command(const char *variables, const char *url)
 {
 	auto_free char *keep = xasprintf("url.%s.insteadOf=%s", url, url);
 	auto_free char *keep_word = shell_quote(keep);
 	auto_free char *url_word = shell_quote(url);
 
-	return xasprintf("GIT_TERMINAL_PROMPT=0 git -c %s ls-remote --symref -- %s HEAD", keep_word,
-	                 url_word);
+	return xasprintf("%sGIT_TERMINAL_PROMPT=0 git -c %s ls-remote --symref -- %s HEAD",
+	                 variables, keep_word, url_word);
 }
 
 /* NULL, or what went wrong. An empty repository lists no HEAD, and then the guesses stand. */
@@ -56,7 +70,8 @@ static const char *ask_server(struct policy *policy)
 		!url->ssh && url->user
 			? xasprintf("https://%s@%s", url->user, url->text + strlen("https://"))
 			: NULL;
-	auto_free char *command = listing_command(with_user ? with_user : url->text);
+	auto_free char *variables = url->ssh ? ssh_variables(policy) : xstrdup("");
+	auto_free char *command = listing_command(variables, with_user ? with_user : url->text);
 	auto_free char *listing = xcalloc(1, ANSWER_MAX);
 	struct host_command running;
 
@@ -66,6 +81,10 @@ static const char *ask_server(struct policy *policy)
 	const char *problem = host_command_start(policy, command, true, &running);
 	if (!problem)
 		problem = host_command_finish(&running, HOST_COMMAND_MS, listing, ANSWER_MAX);
+	if (problem && url->ssh)
+		return "it failed, and ssh cannot prompt here, so first accept a new host with "
+		       "ssh, "
+		       "and unlock the key with ssh-add";
 	return problem ? problem : read_listing(listing, &policy->push);
 }
 
