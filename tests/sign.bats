@@ -151,6 +151,32 @@ signs() {
 	says 'the key is locked; unlock it outside'
 }
 
+@test "a signing program gets git's arguments alone, and its words stay outside" {
+	cat >~/signer <<-EOF
+		#!/bin/sh
+		[ -z "\$GPG_TTY" ] && [ "\$*" = '--status-fd=2 -bsau ABCD' ] || exit 1
+		[ ! -e $OUTSIDE/broken ] || { echo private-words >&2; exit 1; }
+		echo '[GNUPG:] SIG_CREATED ' >&2
+		echo '-----BEGIN PGP SIGNATURE-----'
+	EOF
+	chmod +x ~/signer
+	printf '[gpg]\nformat = openpgp\nprogram = ~/signer\n[user]\nsigningKey = ABCD\n' >>~/.gitconfig
+	git cat-file commit HEAD >good
+	local sign='/run/sbx/git-sign/program --status-fd=2 -bsau ABCD <good'
+	GPG_TTY=/dev/null run -0 sbx --sign -c "$sign"
+	says 'BEGIN PGP SIGNATURE'
+	if [[ -n ${SOAK:-} ]]; then
+		run -0 sbx --sign -c "while $sign 2>/dev/null; do :; done | wc -l"
+		[[ ${lines[0]} == 2000 ]]
+		says '2000 signatures in 10 minutes'
+	fi
+	touch "$OUTSIDE/broken"
+	run -1 sbx --sign -c "$sign 2>inside"
+	says 'your signing program said: private-words'
+	[[ $(<inside) == *'the signing program failed'* && $(<inside) != *private-words* ]]
+	[[ $(sbx log) == *failed*'sign commit: one'* && $(sbx log --json) != *private-words* ]]
+}
+
 @test "signing works without namespaces, in an inner run, in a worktree and under review" {
 	signs --isolation landlock
 	signs -- sbx --sign
