@@ -5,6 +5,7 @@
 #include "cmd/runs.h"
 #include "net/why.h"
 #include "policy/fs/why.h"
+#include "run/sign/sign.h"
 
 static void print_rule(const struct run *run, const struct assertion *assertion, bool allowed)
 {
@@ -12,7 +13,13 @@ static void print_rule(const struct run *run, const struct assertion *assertion,
 	struct path_explanation answer = { 0 };
 	auto_free char *advice = NULL;
 
-	if (assertion->kind == ASSERT_READ || assertion->kind == ASSERT_WRITE) {
+	if (assertion->kind == ASSERT_SIGN) {
+		struct sign_verdict verdict = sign_verdict(policy);
+
+		answer = (struct path_explanation){ .allowed = verdict.allowed,
+			                            .reason = verdict.reason };
+		advice = xstrdup("--sign");
+	} else if (assertion->kind == ASSERT_READ || assertion->kind == ASSERT_WRITE) {
 		bool write = assertion->kind == ASSERT_WRITE;
 
 		answer = explain_path(policy, assertion->target, write);

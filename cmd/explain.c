@@ -10,6 +10,7 @@
 #include "policy/profile/habits.h"
 #include "run/backend.h"
 #include "run/features.h"
+#include "run/sign/sign.h"
 
 static const char *text_of(const json_t *object, const char *name)
 {
@@ -142,6 +143,14 @@ static void print_limits(const json_t *limits)
 	}
 }
 
+static json_t *report_sign(const struct policy *policy)
+{
+	struct sign_verdict verdict = sign_verdict(policy);
+	auto_free char *reason = verdict.reason;
+
+	return json_pack("{s:b, s:o}", "allowed", verdict.allowed, "rule", json_text(reason));
+}
+
 static json_t *report_providers(const struct net_policy *net)
 {
 	json_t *list = json_array();
@@ -263,6 +272,7 @@ static int explain_main(struct invocation *invocation)
 	json_object_set_new(report, "limits", report_limits(policy));
 	json_object_set_new(report, "snapshots", report_snapshots(policy));
 	json_object_set_new(report, "unprotected", json_strings(&lost));
+	json_object_set_new(report, "sign", report_sign(policy));
 	json_object_set_new(report, "gaps", json_strings(&gaps));
 	if (option_value(invocation, "json")) {
 		json_print(report);
@@ -273,6 +283,8 @@ static int explain_main(struct invocation *invocation)
 		print_line("Repository: %s", policy->repo.common_dir);
 	vec_each(profile, &policy->profiles)
 		print_line("Profile:    %s", *profile);
+	if (policy->sign)
+		print_line("Signs:      %s", text_of(json_object_get(report, "sign"), "rule"));
 	print_snapshots(json_object_get(report, "snapshots"));
 	print_push(&policy->push);
 	print_paths(json_object_get(report, "paths"));

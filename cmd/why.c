@@ -9,6 +9,7 @@
 #include "cmd/cmd.h"
 #include "cmd/why_answer.h"
 #include "cmd/why_net.h"
+#include "cmd/why_sign.h"
 #include "net/monitor/allow_from.h"
 #include "net/monitor/git_origin.h"
 #include "net/monitor/login_child.h"
@@ -26,6 +27,8 @@ static bool is_about_path(char **operands)
 
 static bool is_question(char **operands, size_t count)
 {
+	if (streq(operands[0], "sign"))
+		return count == 1;
 	if (streq(operands[0], "request"))
 		return count == 3;
 	if (streq(operands[0], "graphql"))
@@ -260,8 +263,15 @@ static int why_main(struct invocation *invocation)
 	if (option_value(invocation, "json"))
 		why_as_json();
 
-	int status = streq(operands[0], "env") ? why_variable(invocation, operands[1])
-	                                       : why_access(invocation);
+	bool own = inside_sbx() && !has_policy_options(invocation);
+	int status;
+
+	if (streq(operands[0], "sign"))
+		status = why_sign(own ? NULL : plan_invocation(invocation)->policy);
+	else if (streq(operands[0], "env"))
+		status = why_variable(invocation, operands[1]);
+	else
+		status = why_access(invocation);
 	why_end();
 	return status;
 }
@@ -276,11 +286,11 @@ const struct command why_command = {
 	"why",
 	why_main,
 	TAKES_POLICY,
-	2,
+	1,
 	4,
 	"[OPTIONS] read PATH | write PATH | connect HOST:PORT | request METHOD URL | "
 	"graphql TYPE FIELD URL | "
-	"publish PORT | push BRANCH | env NAME",
+	"publish PORT | push BRANCH | sign | env NAME",
 	"give the verdict on one access, the rule behind it and the fix",
 	options,
 };

@@ -68,6 +68,11 @@ static bool read_target(const struct policy *policy, const struct setting *setti
 	auto_free char *verb = take_word(&rest);
 	struct endpoint to;
 
+	if (streq(verb, "sign")) {
+		assertion->kind = ASSERT_SIGN;
+		assertion->target = rest;
+		return !*rest;
+	}
 	if (*rest && (streq(verb, "read") || streq(verb, "write"))) {
 		assertion->kind = streq(verb, "read") ? ASSERT_READ : ASSERT_WRITE;
 		return read_path(policy, setting, rest, &assertion->target, error);
@@ -98,7 +103,7 @@ static bool add_assertion(struct policy *policy, const struct setting *setting, 
 		return setting_fail(
 			error, setting,
 			"'%.200s' is not valid; write read PATH, write PATH, connect HOST:PORT, "
-			"push BRANCH, graphql TYPE FIELD URL or request METHOD URL",
+			"push BRANCH, sign, graphql TYPE FIELD URL or request METHOD URL",
 			setting->value);
 	if (policy->assertions.len == ASSERTIONS_MAX)
 		return setting_fail(error, setting, "more than %d assertions", ASSERTIONS_MAX);

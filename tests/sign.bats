@@ -187,6 +187,26 @@ signs() {
 	sbx --review --sign -c 'git commit -q --allow-empty -m held && git verify-commit HEAD' </dev/null
 }
 
+@test "why, explain and check know signing, and a project needs trust to ask for it" {
+	run -1 sbx why sign
+	[[ $(advice --sign) == --sign ]]
+	run -0 sbx why --sign sign
+	says "with the key $HOME/.ssh/id"
+	run -1 sbx -- sbx why sign
+	run -0 sbx --sign -- sbx why sign
+	run -0 sbx explain --sign
+	says 'Signs:      commits and tags of <test@example.test>'
+	[[ $(sbx explain --json | jq .sign.allowed) == false ]]
+	printf '[git]\nsign = no\n[assert]\nallowed = sign\n' >.sbx.ini
+	run -1 sbx check
+	says 'fix: --sign'
+	run -0 sbx check --sign
+	sed -i s/no/yes/ .sbx.ini
+	run -125 sbx true
+	says 'sbx trust'
+	[[ $(sbx --complete --sig) == *--sign* && $(sbx --complete why sig) == *sign* ]]
+}
+
 @test "without the flag, a commit that would have been signed names it" {
 	git config --global commit.gpgSign true
 	run -0 sbx git commit -q --allow-empty -m plain

@@ -205,6 +205,9 @@ struct trial trial_result(const struct run *run, size_t index)
 		                                assertion->target, NULL)
 		                        .decision.allowed,
 		                "judged by the rules, not sent");
+	/* A run that was asked to sign and has no key does not start. */
+	if (assertion->kind == ASSERT_SIGN)
+		return decision(policy->sign, "judged by the rules, not signed");
 	if (assertion->kind != ASSERT_CONNECT)
 		return judge_path(policy, assertion, attempt);
 	if (policy->net.mode == NET_HOST)

@@ -90,13 +90,38 @@ static bool rules(struct policy *policy, struct error *error)
 	return true;
 }
 
-const char *sign_problem(const struct policy *policy)
+/* NULL, or why a run of this policy could sign nothing. */
+static const char *sign_problem(const struct policy *policy)
 {
 	if (!sandbox_can(policy, INHERITS_POLICY))
 		return signer_find(policy).problem;
 	return sign_is_offered()
 	               ? NULL
 	               : "the run that this is inside has no key; start that one with --sign";
+}
+
+struct sign_verdict sign_verdict(const struct policy *policy)
+{
+	if (!policy->sign)
+		return (struct sign_verdict){ .reason = xstrdup("git.sign is off") };
+
+	auto_free char *from = origin_text(&policy->sign->from);
+	const char *problem = sign_problem(policy);
+	if (problem)
+		return (struct sign_verdict){ .reason =
+			                              xasprintf("a run would stop: %s", problem) };
+	if (sandbox_can(policy, INHERITS_POLICY))
+		return (struct sign_verdict){
+			.allowed = true, .reason = xasprintf("with the outer run's key (%s)", from)
+		};
+
+	struct signer signer = signer_find(policy);
+	return (struct sign_verdict){
+		.allowed = true,
+		.reason = xasprintf("commits and tags of <%s>, by %s with the key %s (%s)",
+		                    signer.email, signer.program,
+		                    signer.key ?: "of gpg.ssh.defaultKeyCommand", from)
+	};
 }
 
 static void planned(struct run *run)

@@ -16,5 +16,11 @@ int sign_client(char **arguments);
 void sign_service_finish(const struct run *run);
 /* Inside: whether this run, or the one that it is in, has the service. */
 bool sign_is_offered(void);
-/* NULL, or why a run of this policy could sign nothing. */
-const char *sign_problem(const struct policy *policy);
+
+struct sign_verdict {
+	bool allowed;
+	char *reason; /* the rule with the key, or what stands in the way; the caller frees it */
+};
+
+/* Whether a run of this policy would sign, for `why`, `explain` and `check`. It runs nothing. */
+struct sign_verdict sign_verdict(const struct policy *policy);
