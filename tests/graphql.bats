@@ -131,3 +131,11 @@ only_the_fine_arrived() {
 	says '"request": "POST /graphql"'
 	says "no rule allows the mutation worse"
 }
+
+@test "gh prints a refusal" {
+	needs gh
+	run -1 net --set "net.ca=$NET/ca.pem" --allow "graphql mutation good https://api.test/api/graphql" \
+		-c 'GH_ENTERPRISE_TOKEN=fake gh issue view 1 -R api.test/a/b'
+	# The first line is from gh, and the field that it starts with depends on its version.
+	[[ ${lines[0]} == ?*": sbx: refused: no rule allows the query "*"--allow 'graphql query "* ]]
+}
