@@ -173,3 +173,28 @@ never_heard() { ! grep -E -- "$1" "$NET/requests.log"; }
 	run -0 pushing --allow 'PUT https://b.test:8443/storage/*' -- git push origin HEAD:agent/lfs
 	heard '^PUT /storage/.* none'
 }
+
+@test "the server is asked for its default branch, with no helper that the sandbox can write" {
+	local asking=(sbx --set net.private=192.0.2.1 --set "net.ca=$NET/ca.pem" --push '*')
+	git -C "$NET/app.git" branch -m main trunk
+	git config --global http.sslCAInfo "$NET/ca.pem"
+	run -1 "${asking[@]}" -c 'git push origin HEAD:refs/heads/other && git commit -q --allow-empty -m two &&
+		git push origin HEAD:trunk'
+	says "'*' does not cover the default branch"
+	[[ $(branches) == 'other trunk' ]]
+
+	# Without a helper, gh gives the credential.
+	mkdir "$OUTSIDE/bin"
+	printf '#!/bin/sh\necho username=me; echo password=%s\n' "$PASSWORD" >"$OUTSIDE/bin/gh"
+	chmod +x "$OUTSIDE/bin/gh"
+	: >"$HOME/.git-credentials"
+	PATH=$OUTSIDE/bin:$PATH run -0 "${asking[@]}" -- true
+	[[ ! -s $HOME/.git-credentials ]]
+
+	printf '#!/bin/sh\ntouch %s/ran\n' "$OUTSIDE" >helper
+	chmod +x helper
+	git config --global credential.helper "$WORK/helper"
+	run -125 "${asking[@]}" -- true
+	says "could steer it through '$WORK/helper'"
+	[[ ! -e $OUTSIDE/ran ]]
+}

@@ -79,8 +79,7 @@ void git_origin_apply(const struct policy *policy, struct net_policy *net)
 		add_remote(push, &push->fetch_url, net);
 }
 
-/* NULL, or a path by which a sandbox could choose what gives the credential. */
-static const char *find_steering(const struct policy *policy)
+const char *git_origin_find_steering(const struct policy *policy)
 {
 	struct error error = { 0 };
 	const struct git_settings *git = policy->git_settings
@@ -150,7 +149,7 @@ const char *git_origin_read_credential(const struct policy *policy, const struct
 	int status;
 
 	if (fork_and_wait(&status)) {
-		const char *steering = find_steering(policy);
+		const char *steering = git_origin_find_steering(policy);
 
 		if (steering) {
 			say("git's credential helper will not run for [git] push, since the "

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "git/refs.h"
 #include "host/command.h"
+#include "net/monitor/git_origin.h"
 #include "policy/die.h"
 #include "run/features.h"
 #include "run/features/network.h"
@@ -30,15 +31,17 @@ static char *ssh_variables(const struct policy *policy)
 	return xasprintf("SSH_ASKPASS_REQUIRE=never GIT_SSH_COMMAND=%s ", word);
 }
 
-/* The URL is rewritten already, so the longest possible insteadOf keeps it as it is. */
-static char *listing_command(const char *variables, const char *url)
+static char *listing_command(const char *variables, const char *host, const char *url)
 {
-	auto_free char *keep = xasprintf("url.%s.insteadOf=%s", url, url);
-	auto_free char *keep_word = shell_quote(keep);
+	static const unsigned char script[] = {
+#include "data/git-head.in.inc"
+		0
+	};
+	auto_free char *host_word = shell_quote(host);
 	auto_free char *url_word = shell_quote(url);
 
-	return xasprintf("%sGIT_TERMINAL_PROMPT=0 git -c %s ls-remote --symref -- %s HEAD",
-	                 variables, keep_word, url_word);
+	return xasprintf("%s%s\nhost=%s url=%s\n%s", *variables ? "export " : "", variables,
+	                 host_word, url_word, (const char *)script);
 }
 
 /* NULL, or what went wrong. An empty repository lists no HEAD, and then the guesses stand. */
@@ -71,12 +74,14 @@ static const char *ask_server(struct policy *policy)
 			? xasprintf("https://%s@%s", url->user, url->text + strlen("https://"))
 			: NULL;
 	auto_free char *variables = url->ssh ? ssh_variables(policy) : xstrdup("");
-	auto_free char *command = listing_command(variables, with_user ? with_user : url->text);
+	auto_free char *command =
+		listing_command(variables, url->host, with_user ? with_user : url->text);
 	auto_free char *listing = xcalloc(1, ANSWER_MAX);
 	struct host_command running;
 
-	if (find_writable_input(policy, "git"))
-		return "the sandbox can write your own configuration";
+	const char *steering = git_origin_find_steering(policy);
+	if (steering)
+		return xasprintf("the sandbox could steer it through '%s'", steering);
 
 	const char *problem = host_command_start(policy, command, true, &running);
 	if (!problem)
