@@ -240,3 +240,10 @@ remote_refs() { git -C "$REMOTE" for-each-ref --format='%(refname)' | xargs; }
 	run -0 sbx worktree fix-one --push 'sbx/*' -c 'git commit -q --allow-empty -m four && git push -q'
 	[[ $(git -C "$REMOTE" rev-parse sbx/fix-one) == "$(git rev-parse sbx/fix-one)" ]]
 }
+
+@test "an agent is told what it may push, and finds a refused push in its log" {
+	ANTHROPIC_API_KEY=fake-key-0123456789 run -0 pushing -q -p claude -c 'git push -q origin HEAD:refs/heads/other
+		sbx log; cat ~/.claude/CLAUDE.md'
+	says 'push branches that match `agent/*`'
+	says 'refused  push to forge: create refs/heads/other'
+}
