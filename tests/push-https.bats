@@ -198,3 +198,19 @@ never_heard() { ! grep -E -- "$1" "$NET/requests.log"; }
 	says "could steer it through '$WORK/helper'"
 	[[ ! -e $OUTSIDE/ran ]]
 }
+
+# By address, since in that mode the command reads the host's /etc/hosts.
+@test "it works in Landlock mode" {
+	local url=https://192.0.2.1:8443/app.git
+	git remote set-url origin "$url"
+	sed -i s/a.test/192.0.2.1/ "$HOME/.git-credentials"
+	run -1 pushing --isolation landlock --set "git.origin=$url" -c \
+		'git push origin HEAD:agent/landlock; git push origin HEAD:refs/heads/bad'
+	says "[remote rejected] HEAD -> bad (sbx: "
+	[[ $(branches) == "agent/landlock main" ]]
+}
+
+@test "without a gateway the run says that the flag does nothing" {
+	run -0 sbx --push topic --set net.mode=host -- true
+	says "adds no credential and limits nothing"
+}

@@ -71,6 +71,9 @@ void git_origin_apply(const struct policy *policy, struct net_policy *net)
 	if (!push->patterns.len)
 		return;
 	net->push = push;
+	if (net->mode == NET_HOST && git_origin_uses_https(policy))
+		note("[git] push adds no credential and limits nothing over https, since "
+		     "net.mode = host has no gateway");
 	if (net->mode != NET_ALLOWLIST)
 		return;
 	if (!push->push_url.ssh)
