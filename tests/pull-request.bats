@@ -6,7 +6,7 @@
 load hosts
 
 TOKEN=gho_marker0123456789
-PASSWORD=marker-password-0123456789
+PASSWORD=marker_password_0123456789
 API=https://api.github.com
 
 setup_file() {
@@ -122,4 +122,51 @@ SEARCH='env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; gh auth token; git c
 	ln -s "$WORK/gh" ~/.config/gh
 	run -125 sbx -p github-pr true
 	says 'could steer it'
+}
+
+@test "a label is refused once the pull request is open, and the advice allows it" {
+	local create=(gh pr create --head fix --title Soup --body Warm --label bug)
+	run -1 sbx -p github-pr "${create[@]}"
+	[[ $(changes) == 'mutation createPullRequest' ]]
+	rm "$NET/pulls.json"
+	run -0 sbx -p github-pr --allow "$(advice 'graphql mutation')" "${create[@]}"
+	heard api 'mutation updatePullRequest'
+}
+
+@test "a task goes from a worktree to a signed commit, a pushed branch and a pull request, with no credential inside" {
+	needs ssh-keygen
+	local hosted=$NET/git/team/app.git commit
+	git clone -q --bare . "$hosted"
+	git update-ref refs/remotes/origin/main main
+	at_home .git-credentials "https://git:$PASSWORD@github.com"
+	mkdir -m 700 ~/.ssh
+	ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519
+	echo "test@example.test $(<~/.ssh/id_ed25519.pub)" >"$OUTSIDE/signers"
+	printf '[%s]\n%s = %s\n' credential helper store http sslCAInfo "$NET/ca.pem" commit gpgSign true \
+		gpg format ssh user signingKey ~/.ssh/id_ed25519.pub >>~/.gitconfig
+	local markers=("$TOKEN" "$PASSWORD" "$(sed -n 5p ~/.ssh/id_ed25519)")
+
+	run -0 sbx worktree fix-soup --push 'sbx/*' --sign -p github-pr -c "set -e
+		gh issue view 70
+		echo warm >soup; git add soup; git commit -qm 'Warm the soup'
+		git push -u origin HEAD
+		gh pr create --fill; gh pr view; gh pr checks
+		set +e; git push origin HEAD:main; gh pr merge --merge
+		{ $SEARCH; } 2>&1 | tr -d '\0'"
+	says https://github.com/team/app/pull/1
+	says $'unit-tests\tpass'
+	says 'remote rejected] HEAD -> main'
+	says 'no rule allows the mutation mergePullRequest'
+	says GITHUB_TOKEN=sbx-stand-in
+	for marker in "${markers[@]}" "$(printf %s "git:$PASSWORD" | base64)"; do never_says "$marker"; done
+
+	commit=$(git rev-parse sbx/fix-soup)
+	git -C "$hosted" -c "gpg.ssh.allowedSignersFile=$OUTSIDE/signers" verify-commit sbx/fix-soup
+	[[ $(git -C "$hosted" rev-parse main) == "$(git rev-parse main)" ]]
+	[[ $(jq -r '.[] | "\(.title) \(.baseRefName) \(.headRefOid)"' "$NET/pulls.json") == "Warm the soup main $commit" ]]
+	[[ $(changes) == 'mutation createPullRequest' ]]
+
+	# Outside, the same search finds each of them.
+	output=$(sh -c "${SEARCH/ \/run \/tmp/}" 2>&1 | tr -d '\0')
+	for marker in "${markers[@]}"; do says "$marker"; done
 }

@@ -18,6 +18,7 @@ TOKENS = re.compile(r'#[^\r\n]*|"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|\.\.\.|[-\
 TIME = "2026-01-01T10:00:00Z"
 URL = "https://github.com/team/app"
 USER = {"__typename": "User", "id": "U_1", "login": "tester"}
+LABEL = {"id": "L_1", "name": "bug"}
 PULLS = Path("pulls.json")
 
 
@@ -151,7 +152,7 @@ ISSUE = {"__typename": "Issue", "id": "I_70", "number": 70, "url": f"{URL}/issue
 REPOSITORY = {"__typename": "Repository", "id": "R_1", "name": "app", "owner": {"login": "team"}, "url": URL,
               "viewerPermission": "ADMIN", "defaultBranchRef": {"name": "main"}, "hasIssuesEnabled": True,
               "mergeCommitAllowed": True, "issue": ISSUE, "issueOrPullRequest": ISSUE, "pullRequests": pull_requests,
-              "labels": connection({"id": "L_1", "name": "bug"}),
+              "label": LABEL, "labels": connection(LABEL),
               "pullRequest": lambda arguments: pull_request(int(arguments["number"]))}
 FIELDS = {"repository": REPOSITORY, "viewer": USER, "__type": {"fields": []}, "createPullRequest": create_pull_request,
           "node": lambda arguments: pull_request(int(arguments["id"][3:])) if arguments["id"][0] == "P" else ISSUE}
