@@ -161,9 +161,11 @@ unit-tests: $(UNIT_TESTS)
 SANITIZED = BUILD=$(BUILD)/fuzz CC=clang CPPFLAGS=-U_FORTIFY_SOURCE \
 	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
-# Each fuzzer runs for FUZZ_SECONDS. FUZZ picks some, for example FUZZ='dns http'.
-fuzz:
+fuzz-programs:
 	$(MAKE) $(SANITIZED) fuzzers
+
+# Each fuzzer runs for FUZZ_SECONDS. FUZZ picks some, for example FUZZ='dns http'.
+fuzz: fuzz-programs
 	tests/fuzz/run $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS)
 
 # The unit, network and guard tests, or TESTS.
@@ -199,6 +201,6 @@ include packaging/install.mk
 -include $(wildcard $(patsubst %.c,$(BUILD)/%.tidy.d,$(filter %.c,$(C_FILES))))
 
 .PHONY: all test test-agents test-compat test-kernels test-new-git test-programs test-sanitized unit-tests \
-	bench fuzz fuzzers lint format clean
+	bench fuzz fuzz-programs fuzzers lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY: $(GENERATED)
