@@ -14,6 +14,7 @@
 enum place {
 	AT_START, /* where shallow lines may come */
 	IN_COMMANDS,
+	AT_CERT,
 	IN_CERT_HEADER,
 	IN_CERT_COMMANDS,
 	IN_CERT_SIGNATURE,
@@ -79,21 +80,25 @@ static const char *read_first(char *line, size_t len, enum place *place,
 		read_capabilities(list, request);
 	}
 	request->certified = streq(line, "push-cert");
-	*place = request->certified ? IN_CERT_HEADER : IN_COMMANDS;
+	*place = request->certified ? AT_CERT : IN_COMMANDS;
 	return request->certified ? NULL : add_command(line, request);
 }
 
 /*
  * The server joins a certificate's packets, and takes for commands all between the first empty line
  * and the last line that starts a signature. So each packet must be one line, and there must be
- * only one such start.
+ * only one such start. To the server an empty line is two newlines, so the first cannot be one.
  */
 static const char *read_certificate(const char *line, enum place *place,
                                     struct push_request *request)
 {
 	bool signature = skip_prefix(line, SIGNATURE);
 
-	if (streq(line, "push-cert-end")) {
+	if (*place == AT_CERT) {
+		if (!streq(line, "certificate version 0.1"))
+			return "its certificate does not start with its version";
+		*place = IN_CERT_HEADER;
+	} else if (streq(line, "push-cert-end")) {
 		if (*place != IN_CERT_SIGNATURE)
 			return "its certificate has no signature";
 		*place = AFTER_CERT;
@@ -105,6 +110,8 @@ static const char *read_certificate(const char *line, enum place *place,
 		return add_command(line, request);
 	} else if (*place == IN_CERT_HEADER && !*line) {
 		*place = IN_CERT_COMMANDS;
+	} else if (strspn(line, HEX "ABCDEF ") > 2 * 40) {
+		return "its certificate has a command in the wrong place";
 	}
 	return NULL;
 }
@@ -136,7 +143,7 @@ static const char *read_line(const char *bytes, size_t len, enum place *place,
 
 static const char *read_flush(enum place *place, const struct push_request *request)
 {
-	if (*place >= IN_CERT_HEADER && *place <= IN_CERT_SIGNATURE)
+	if (*place >= AT_CERT && *place <= IN_CERT_SIGNATURE)
 		return "its certificate has no end";
 	*place = *place != IN_OPTIONS && request->has_options ? IN_OPTIONS : AT_PACK;
 	return NULL;

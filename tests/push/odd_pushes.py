@@ -40,6 +40,12 @@ for name, encode, headers in [
     expect(f"ok refs/heads/agent/{name}", encode(push(f"agent/{name}")), headers)
     expect("ng refs/heads/bad sbx: ", encode(push("bad")), headers)
 
+# Git finds no header and no signature here, so its commands start after the second empty line.
+lines = ["push-cert\0 report-status", "", f"{'0' * 40} {sys.argv[2]} refs/heads/agent/x", "-----BEGIN X", "",
+         f"{'0' * 40} {sys.argv[2]} refs/heads/bad", "push-cert-end"]
+expect("does not start with its version",
+       "".join(f"{len(line) + 5:04x}{line}\n" for line in lines).encode() + b"0000" + PACK)
+
 expect("200 ", b"0000")
 expect("something follows an empty list", b"0000" + push("bad"))
 expect("ends within its commands", push("agent/cut")[:50])

@@ -8,7 +8,7 @@
 #define CREATE ZERO " " ID " "
 #define GOOD CREATE "refs/heads/agent/x"
 #define BEGIN "-----BEGIN SSH SIGNATURE-----\n"
-#define CERT "push-cert| report-status", "nonce 1\n", "\n"
+#define CERT "push-cert| report-status", "certificate version 0.1\n", "nonce 1\n", "\n"
 #define LINES(...) ((const char *[]){ __VA_ARGS__, NULL })
 
 /* One packet for each line, in which "|" stands for a NUL. An empty line is a flush. */
@@ -77,7 +77,9 @@ static void what_a_server_could_read_otherwise_is_refused(void)
 		{ LINES(GOOD, "push-cert", ""), "object ids" },
 		{ LINES("push-cert|", "nonce 1\n\n" CREATE "refs/heads/main\n", ""), "newline" },
 		{ LINES("push-cert|", "nonce 1", "\n", ""), "no end" },
-		{ LINES(CERT, GOOD "\n", BEGIN, CREATE "refs/heads/main\n", BEGIN), "wrong place" },
+		{ LINES(CERT, GOOD "\n", BEGIN, "AAAA\n", BEGIN), "wrong place" },
+		{ LINES("push-cert|", "\n", GOOD "\n", BEGIN, "push-cert-end\n", ""), "version" },
+		{ LINES(CERT, GOOD "\n", BEGIN, "\n", CREATE "refs/heads/main\n"), "a command" },
 		{ LINES(CERT, GOOD "\n", "push-cert-end\n", ""), "no signature" },
 		{ LINES(CERT, GOOD "\n", BEGIN, ""), "no end" },
 		{ LINES(CERT, GOOD "\n", BEGIN, "push-cert-end\n", GOOD, ""), "beside" },
