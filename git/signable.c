@@ -123,6 +123,20 @@ static bool take_extra_header(struct span *text)
 	return true;
 }
 
+/*
+ * Receive-pack takes any signed text for a push certificate, whatever its headers, if all that
+ * follows the first empty line is commands: "OLD NEW REF".
+ */
+static const char *check_message(struct span message)
+{
+	for (int i = 0; i < 2; i++)
+		if (take_while(&message, DIGITS "abcdefABCDEF", true).len < 40 ||
+		    !take_prefix(&message, " "))
+			return NULL;
+	return "its message starts with two object ids, so it could pass for a push certificate; "
+	       "put a word before them";
+}
+
 static const char *parse_commit(struct span text, struct span tree, struct signable *out)
 {
 	struct span line, name, email;
@@ -140,8 +154,9 @@ static const char *parse_commit(struct span text, struct span tree, struct signa
 		if (!take_extra_header(&text))
 			return "the commit has a header that is repeated, misplaced or not valid";
 	copy(out->object, sizeof(out->object), tree);
-	copy(out->title, sizeof(out->title), take_while(&text, "\n", false));
-	return NULL;
+	line = take_while(&text, "\n", false);
+	copy(out->title, sizeof(out->title), line);
+	return check_message(line);
 }
 
 static const char *parse_tag(struct span text, struct span object, struct signable *out)
@@ -165,7 +180,7 @@ static const char *parse_tag(struct span text, struct span object, struct signab
 		return "the tag has a header that is repeated, misplaced or not valid";
 	copy(out->object, sizeof(out->object), object);
 	copy(out->title, sizeof(out->title), name);
-	return NULL;
+	return check_message(text);
 }
 
 const char *signable_parse(const char *bytes, size_t len, struct signable *out)

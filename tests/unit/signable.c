@@ -22,6 +22,7 @@ static void commits_and_tags_are_accepted(void)
 {
 	static const char *const good[] = {
 		HEAD "\n",
+		HEAD "\n" ID " is reverted\n",
 		HEAD "\nsubject\n\ncommitter Other <other@example.test> 1 +0000",
 		"tree " LONG_ID "\nparent " LONG_ID "\nparent " LONG_ID "\n" AUTHOR "committer " ME
 		"\nx\n",
@@ -44,6 +45,8 @@ static void other_text_is_refused_with_its_reason(void)
 		{ "", "neither" },
 		{ "I owe you\n" HEAD "\n", "neither" },
 		{ "certificate version 0.1\npusher " ME, "push certificate" },
+		{ HEAD "nonce 1\n\n" ID " " ID " refs/heads/main\n", "push certificate" },
+		{ TAG "tagger " ME "\n" LONG_ID " " LONG_ID " refs/heads/main\n", "push certificate" },
 		{ "tree " ID "\r\n" AUTHOR "committer " ME "\n", "tree" },
 		{ TREE "parent " LONG_ID "\n" AUTHOR "committer " ME "\n", "parent" },
 		{ TREE "committer " ME "\n", "author" },
