@@ -122,6 +122,42 @@ push_to_judge() {
 	says 'which a sandbox can write'
 }
 
+@test "a file that a sandbox can write does not choose origin, from any scope or by an include" {
+	git remote add origin git@git.test:app
+	git config -f "$OUTSIDE/other" remote.origin.pushurl git@git.test:other
+	git config include.path "$OUTSIDE/other"
+	run -0 sbx why --push x push x
+	says 'origin is git@git.test:other'
+	git config include.path ../tracked
+	git config -f tracked include.path "$OUTSIDE/other"
+	run -125 sbx why --push x push x
+	says 'tracked, which a sandbox can write'
+
+	git config --unset include.path
+	git config --global "includeIf.gitdir:$WORK/.path" "$WORK/team"
+	git config -f team url.git@git.test:moved.insteadOf git@git.test:app
+	run -125 sbx why --push x push x
+	says 'team, which a sandbox can write'
+}
+
+@test "a file that a sandbox can write does not choose ssh, nor steer the git that asks the server" {
+	ssh_origin
+	git config -f "$OUTSIDE/other" core.sshCommand "$OUTSIDE/bin/ssh"
+	git config --global "includeIf.gitdir:$WORK/.path" "$OUTSIDE/other"
+	run -0 sbx --push '*' -- true
+	git config --global "includeIf.gitdir:$WORK/.path" "$WORK/team"
+	git config -f team include.path "$OUTSIDE/other"
+	run -125 sbx --push '*' -- true
+	says "the sandbox can change '$WORK/team'"
+
+	# With http.proxy and http.sslVerify there, it would choose who gets the credential.
+	git config --global --remove-section "includeIf.gitdir:$WORK/"
+	mv ~/.gitconfig gitconfig
+	ln -s "$WORK/gitconfig" ~/.gitconfig
+	run -125 sbx --push '*' -- true
+	says "could steer it through '$HOME/.gitconfig'"
+}
+
 @test "the server names the default branch, whatever origin/HEAD says" {
 	ssh_origin
 	git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/decoy

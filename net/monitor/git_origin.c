@@ -88,19 +88,25 @@ const char *git_origin_find_steering(const struct policy *policy)
 	const struct git_settings *git = policy->git_settings
 	                                         ? policy->git_settings
 	                                         : git_settings_read(&policy->repo, &error);
-	const char *found = find_writable_input(policy, "git");
+	const char *found = find_writable_input(policy, "git"), *checked = NULL;
 
 	vec_each(setting, &git->all) {
 		/* Another run could write a helper into such a file at any moment. */
 		if (setting->scope <= GIT_GLOBAL && streq(setting->key, "include.path") &&
 		    setting->included && is_modifiable_input(policy, setting->included))
 			return setting->included;
-		if (found || setting->scope > GIT_GLOBAL ||
-		    !skip_prefix(setting->key, "credential."))
+		if (found || setting->scope > GIT_GLOBAL)
 			continue;
-		if (is_modifiable_input(policy, setting->file))
+
+		bool credential = skip_prefix(setting->key, "credential.");
+		/* Other keys steer too: http.proxy chooses who is sent the credential. */
+		bool starts_file = !setting->depth && setting->file != checked;
+
+		if (starts_file)
+			checked = setting->file;
+		if ((credential || starts_file) && is_modifiable_input(policy, setting->file))
 			found = setting->file;
-		else if (has_suffix(setting->key, ".helper") && setting->value)
+		else if (credential && has_suffix(setting->key, ".helper") && setting->value)
 			found = find_writable_input(policy,
 			                            setting->value + (*setting->value == '!'));
 	}

@@ -17,19 +17,25 @@ struct search {
 	struct error *error;
 };
 
-/* Every run protects the repository's own two files, but an included one may be tracked. */
+/*
+ * Every run protects the repository's own two files. Any other may be in the workspace, and choose
+ * by what it says or by what it includes.
+ */
 static bool check_source(const struct search *search, const struct git_setting *setting)
 {
 	struct writable untrusted = untrusted_trees(search->policy);
-	bool modifiable = setting->scope == GIT_REPOSITORY && setting->depth &&
-	                  sandbox_can_modify(&untrusted, setting->file);
+	const char *modifiable = NULL;
 
+	for (const struct git_setting *at = setting; at; at = git_setting_includer(at))
+		if (at->file && (at->scope != GIT_REPOSITORY || at->depth) &&
+		    sandbox_can_modify(&untrusted, at->file))
+			modifiable = at->file;
 	free(untrusted.trees.at);
 	return !modifiable ||
 	       setting_fail(search->error, search->rule,
 	                    "origin's URL depends on %s, which a sandbox can write; move that "
 	                    "setting to the repository's own config",
-	                    setting->file);
+	                    modifiable);
 }
 
 /* The one value of `key`, or NULL. An empty value clears those before it. */

@@ -229,6 +229,17 @@ const struct git_setting *git_settings_find(const struct git_settings *git, cons
 	return NULL;
 }
 
+const struct git_setting *git_setting_includer(const struct git_setting *setting)
+{
+	const struct git_setting *at = setting;
+
+	if (!setting->depth)
+		return NULL;
+	while (at->depth >= setting->depth)
+		at--;
+	return at;
+}
+
 bool git_settings_omit_signing(const struct git_settings *git, const struct git_setting *setting)
 {
 	return !git->signing && git_key_is(setting->key, GIT_KEY_SIGNING) &&

@@ -36,5 +36,7 @@ struct git_settings {
 struct git_settings *git_settings_read(const struct repo *repo, struct error *error);
 /* The setting of `key` that counts at the start, or NULL. */
 const struct git_setting *git_settings_find(const struct git_settings *git, const char *key);
+/* The include by which this setting was read, or NULL. */
+const struct git_setting *git_setting_includer(const struct git_setting *setting);
 /* Whether a copy leaves this setting out, because it turns on signing, which could not work. */
 bool git_settings_omit_signing(const struct git_settings *git, const struct git_setting *setting);

@@ -100,15 +100,9 @@ static const char *own_value(struct search *search, const char *keys)
 
 	if (!setting)
 		return NULL;
-	for (const struct git_setting *at = setting;;) {
-		int depth = at->depth;
-
+	for (const struct git_setting *at = setting; at; at = git_setting_includer(at))
 		check_path(search, at->file, setting->key);
-		if (depth == 0)
-			return *setting->value ? setting->value : NULL;
-		while (at->depth >= depth)
-			at--;
-	}
+	return *setting->value ? setting->value : NULL;
 }
 
 /* Git would take a relative path from the workspace. */

@@ -66,8 +66,9 @@ char *ssh_command(const struct policy *policy, struct error *error)
 		command = setting ? setting->value : program;
 
 	const char *steered = config ? config : find_writable_input(policy, command);
-	if (!steered && setting && setting->file && is_modifiable_input(policy, setting->file))
-		steered = setting->file;
+	for (; !steered && setting; setting = git_setting_includer(setting))
+		if (setting->file && is_modifiable_input(policy, setting->file))
+			steered = setting->file;
 	if (steered)
 		origin_fail(error, NULL,
 		            "cannot run ssh for origin: the sandbox can change '%s', and so what "
