@@ -110,7 +110,7 @@ static const char *read_certificate(const char *line, enum place *place,
 		return add_command(line, request);
 	} else if (*place == IN_CERT_HEADER && !*line) {
 		*place = IN_CERT_COMMANDS;
-	} else if (strspn(line, HEX "ABCDEF ") > 2 * 40) {
+	} else if (strspn(line, HEX "ABCDEF ") > 80) { /* two object ids */
 		return "its certificate has a command in the wrong place";
 	}
 	return NULL;
