@@ -158,6 +158,22 @@ push_to_judge() {
 	says "could steer it through '$HOME/.gitconfig'"
 }
 
+@test "a run in a worktree, or under review, cannot choose where pushes go" {
+	local move=(sh -c 'git remote set-url origin https://git.test/moved; pwd')
+	git remote add origin https://git.test/app
+	run -0 --separate-stderr sbx worktree one -- "${move[@]}"
+	local tree=$output
+	run -0 sbx worktree one --push x -- true
+	says 'no credential for https://git.test/app'
+	run -0 env -C "$tree" sbx why --push x push x
+	says 'origin is https://git.test/app'
+	run -0 sbx --review -- sh -c 'git remote set-url origin https://git.test/moved; touch new'
+	run sbx review apply
+	says '.git/config is protected'
+	run -0 sbx why --push x push x
+	says 'origin is https://git.test/app'
+}
+
 @test "the server names the default branch, whatever origin/HEAD says" {
 	ssh_origin
 	git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/decoy
