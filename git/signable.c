@@ -125,10 +125,13 @@ static bool take_extra_header(struct span *text)
 
 /*
  * Receive-pack takes any signed text for a push certificate, whatever its headers, if all that
- * follows the first empty line is commands: "OLD NEW REF".
+ * follows the first empty line is commands: "OLD NEW REF". None will do too, and it then acts on
+ * unsigned commands beside the certificate, while it tells its hooks that the signature is good.
  */
 static const char *check_message(struct span message)
 {
+	if (!message.len)
+		return "its message is empty, so it could pass for a push certificate; give it one";
 	for (int i = 0; i < 2; i++)
 		if (take_while(&message, DIGITS "abcdefABCDEF", true).len < 40 ||
 		    !take_prefix(&message, " "))
@@ -154,9 +157,9 @@ static const char *parse_commit(struct span text, struct span tree, struct signa
 		if (!take_extra_header(&text))
 			return "the commit has a header that is repeated, misplaced or not valid";
 	copy(out->object, sizeof(out->object), tree);
-	line = take_while(&text, "\n", false);
-	copy(out->title, sizeof(out->title), line);
-	return check_message(line);
+	line = text;
+	copy(out->title, sizeof(out->title), take_while(&line, "\n", false));
+	return check_message(text);
 }
 
 static const char *parse_tag(struct span text, struct span object, struct signable *out)

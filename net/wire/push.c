@@ -77,6 +77,9 @@ static const char *read_first(char *line, size_t len, enum place *place,
 
 		if (list + strcspn(list, "\t\r\n") != line + len)
 			return "its capabilities hold a control character";
+		/* The server ignores the value, and would read options that were not counted. */
+		if (strstr(list, "push-options="))
+			return "its capabilities give push-options a value";
 		read_capabilities(list, request);
 	}
 	request->certified = streq(line, "push-cert");
@@ -135,7 +138,7 @@ static const char *read_line(const char *bytes, size_t len, enum place *place,
 		                                             : NULL;
 	if (*place == AFTER_CERT)
 		return "it has commands beside a certificate";
-	/* The server reads each of these lines into a buffer of 1024 bytes. */
+	/* Older servers read each of these lines into a buffer of 1024 bytes. */
 	if (!ended || len > 1000)
 		return "a line of its certificate is too long or has no end";
 	return read_certificate(line, place, request);

@@ -69,6 +69,7 @@ static void what_a_server_could_read_otherwise_is_refused(void)
 		{ LINES(GOOD "\n" CREATE "refs/heads/main", ""), "control character" },
 		{ LINES(GOOD " refs/heads/main", ""), "blank" },
 		{ LINES(GOOD, GOOD "| push-options", ""), "NUL" },
+		{ LINES(GOOD "| push-options=1", ""), "push-options a value" },
 		{ LINES(GOOD "| a|b", ""), "capabilities" },
 		{ LINES(GOOD "| object-format=sha256", ""), "object ids" },
 		{ LINES(GOOD, "shallow " ID, ""), "object ids" },

@@ -21,7 +21,7 @@ static const char *parse(const char *text)
 static void commits_and_tags_are_accepted(void)
 {
 	static const char *const good[] = {
-		HEAD "\n",
+		HEAD "\n\nafter an empty line\n",
 		HEAD "\n" ID " is reverted\n",
 		HEAD "\nsubject\n\ncommitter Other <other@example.test> 1 +0000",
 		"tree " LONG_ID "\nparent " LONG_ID "\nparent " LONG_ID "\n" AUTHOR "committer " ME
@@ -48,6 +48,9 @@ static void other_text_is_refused_with_its_reason(void)
 		{ HEAD "nonce 1\n\n" ID " " ID " refs/heads/main\n", "push certificate" },
 		{ TAG "tagger " ME "\n" LONG_ID " " LONG_ID " refs/heads/main\n",
 		  "push certificate" },
+		{ HEAD "\n", "message is empty" },
+		{ HEAD "nonce 1\n\n", "message is empty" },
+		{ TAG "tagger " ME "\n", "message is empty" },
 		{ "tree " ID "\r\n" AUTHOR "committer " ME "\n", "tree" },
 		{ TREE "parent " LONG_ID "\n" AUTHOR "committer " ME "\n", "parent" },
 		{ TREE "committer " ME "\n", "author" },
