@@ -170,3 +170,24 @@ SEARCH='env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; gh auth token; git c
 	output=$(sh -c "${SEARCH/ \/run \/tmp/}" 2>&1 | tr -d '\0')
 	for marker in "${markers[@]}"; do says "$marker"; done
 }
+
+@test "without the profile, a failed gh names it" {
+	local create=(gh pr create --head fix --title One --body Two)
+	run -4 sbx "${create[@]}"
+	eval "sbx $(advice '-p github-pr') ${create[*]}"
+	[[ $(changes) == 'mutation createPullRequest' ]]
+	run -1 sbx -p github-pr gh pr merge 1 --merge
+	never_says 'no login inside'
+}
+
+@test "where origin is an alias of ssh's, gh works by a second remote" {
+	git remote set-url origin work:team/app.git
+	git switch -q -c fix
+	run -1 sbx -p github-pr gh pr view
+	says 'none of the git remotes'
+	git remote add github https://github.com/team/app
+	run -0 sbx -p github-pr -c 'set -e
+		gh pr create --head fix --title One --body Two; gh pr view fix; gh pr checks fix'
+	says $'unit-tests\tpass'
+	[[ $(changes) == 'mutation createPullRequest' ]]
+}

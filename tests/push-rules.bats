@@ -208,4 +208,24 @@ push_to_judge() {
 	eval "sbx why $(advice --push) push fix/one"
 	run -128 sbx -- git ls-remote https://other.test/app
 	never_says --push
+
+	# The default branch is offered only to a command that pushes.
+	git switch -q main
+	run -128 sbx -- git fetch
+	eval "sbx why $(advice --push) push agent/one"
+	run -1 eval "sbx why $(advice --push) push main"
+	run -128 sbx -- git push origin HEAD
+	says 'add: --push main'
+}
+
+@test "tags that git adds unasked can be left out, and many refused refs are still called pushes" {
+	ssh_origin
+	git config --global push.followTags true
+	git config --global push.default current
+	git switch -q -c agent/one
+	for tag in v1 v2 v3 v4; do git tag -m "$tag" "$tag"; done
+	run -1 sbx --push agent/one git push
+	says 'refused other pushes to git.test'
+	eval "sbx --push agent/one $(advice 'git push --no' | tr -d ')')"
+	[[ $(git -C "$OUTSIDE/app.git" for-each-ref --format='%(refname:short)' | xargs) == 'agent/one trunk' ]]
 }

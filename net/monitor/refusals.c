@@ -79,7 +79,8 @@ void refusals_add(const struct net_event *event)
 	bool room = entries.len < KEPT_MAX;
 	if (!entry && room && *event->method && has_enough_paths(event)) {
 		auto_free char *others =
-			xasprintf("other requests to %s", endpoint_text(&event->to, 0).text);
+			xasprintf("other %s to %s", event->kind == NET_PUSH ? "pushes" : "requests",
+		                  endpoint_text(&event->to, 0).text);
 
 		entry = find(others, event->why, true);
 	} else if (!entry && room) {

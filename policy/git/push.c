@@ -142,6 +142,10 @@ struct push_decision push_decide(const struct push_policy *push, const char *ref
 
 	if (!is_ref_name(ref)) {
 		buf_puts(&why, "that is not a valid name for a ref");
+	} else if (skip_prefix(ref, "refs/tags/") && !deletes) {
+		/* Under push.followTags git adds tags unasked, and then no push would pass. */
+		buf_puts(&why, "only branches can be pushed; push tags from outside, and leave "
+		               "them out here with: git push --no-follow-tags");
 	} else if (!branch) {
 		buf_puts(&why, "only branches can be pushed; push other refs from outside");
 	} else if (skip_prefix(branch, "refs/") || strcasecmp(branch, "HEAD") == 0 ||

@@ -146,6 +146,15 @@ static char *current_branch(const struct repo *repo)
 	return shell_quote(branch ? branch : "BRANCH");
 }
 
+/* A guess, which is enough for advice. */
+static bool seems_default(const struct repo *repo, const char *branch)
+{
+	auto_free char *head = refs_read_file(repo->common_dir, "refs/remotes/origin/HEAD");
+	const char *name = head ? skip_prefix(head, SYMBOLIC_REF "refs/remotes/origin/") : NULL;
+
+	return name ? streq(branch, name) : streq(branch, "main") || streq(branch, "master");
+}
+
 static void finish(struct run *run)
 {
 	const struct policy *policy = run->policy;
@@ -159,9 +168,15 @@ static void finish(struct run *run)
 		likely = likely || strcasecmp(*host, url.host) == 0;
 
 	auto_free char *branch = likely ? current_branch(&policy->repo) : NULL;
-	if (branch)
-		note("to push this branch to origin, with your credential kept outside, add: "
-		     "--push %s",
+	if (!branch)
+		return;
+	/* A refused fetch must not lead the user to open the default branch. */
+	if (!command_pushes(run->argv) && seems_default(&policy->repo, branch))
+		note("to fetch from origin and push branches under agent/, with your credential "
+		     "kept outside, add: --push 'agent/*'");
+	else
+		note("to fetch from origin and push this branch, with your credential kept "
+		     "outside, add: --push %s",
 		     branch);
 }
 
