@@ -229,3 +229,14 @@ push_to_judge() {
 	eval "sbx --push agent/one $(advice 'git push --no' | tr -d ')')"
 	[[ $(git -C "$OUTSIDE/app.git" for-each-ref --format='%(refname:short)' | xargs) == 'agent/one trunk' ]]
 }
+
+@test "an ssh origin stays on ssh under a profile that rewrites its host to https" {
+	ssh_origin
+	git remote set-url origin "git@github.com:$OUTSIDE/app.git"
+	run -0 sbx -p github git remote get-url origin
+	says https://github.com/
+	run -0 sbx -p github --push agent/one -c 'git fetch && git push origin HEAD:refs/heads/agent/one &&
+		git ls-remote --get-url git@github.com:team/other'
+	says https://github.com/team/other
+	git -C "$OUTSIDE/app.git" rev-parse --verify agent/one
+}

@@ -3,6 +3,7 @@
 
 #include "base/err.h"
 #include "base/escape.h"
+#include "policy/git/rules.h"
 #include "run/features/network.h"
 #include "run/ssh/ssh.h"
 
@@ -69,6 +70,15 @@ static void keep_outer_command(struct policy *policy)
 		policy_set_env(policy, "GIT_SSH_COMMAND", outer);
 }
 
+/* A profile may rewrite a host's ssh URLs to https. Git obeys the longest match, which is this. */
+static void keep_on_ssh(struct policy *policy, const struct git_url *url)
+{
+	auto_free char *key = xasprintf("url.%s.insteadOf", url->text);
+
+	if (url->ssh)
+		git_set_option(&policy->env, key, url->text);
+}
+
 static bool rules(struct policy *policy, struct error *error)
 {
 	const struct push_policy *push = &policy->push;
@@ -94,6 +104,7 @@ static bool rules(struct policy *policy, struct error *error)
 		policy_set_env(policy, SSH_OTHER_VARIABLE, other);
 	/* The variable outranks core.sshCommand, whichever config sets that. */
 	policy_set_env(policy, "GIT_SSH_COMMAND", buf_str(&command));
+	keep_on_ssh(policy, &push->fetch_url);
 	return true;
 }
 
