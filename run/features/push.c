@@ -105,7 +105,8 @@ static void resolved(struct policy *policy)
 	if (problem)
 		origin_die(&push->patterns.at->from,
 		           "a wildcard must leave out the default branch, and git could not ask %s "
-		           "for it: %s; name it with: --set git.default-branch=BRANCH",
+		           "for it: %s; make 'git fetch' work outside, or name it with: "
+		           "--set git.default-branch=BRANCH",
 		           push->push_url.text, problem);
 	push->default_known = true;
 }
