@@ -174,6 +174,21 @@ never_heard() { ! grep -E -- "$1" "$NET/requests.log"; }
 	heard '^PUT /storage/.* none'
 }
 
+@test "a first use of LFS inside is named, with a line that sends the content" {
+	needs git-lfs
+	git lfs install --skip-repo >/dev/null
+	git config --global http.sslCAInfo "$NET/ca.pem"
+	run -0 pushing -- git push -q origin HEAD:agent/lfs
+	never_says 'Git LFS'
+	run -0 pushing -c 'set -e; echo "*.bin filter=lfs" >.gitattributes; echo first >a.bin
+		git add .gitattributes a.bin; git commit -qm first; git push -q origin HEAD:agent/lfs'
+	says 'sent pointers without their content'
+	local line=${output##*outside, run: }
+	run -1 grep '^PUT ' "$NET/requests.log"
+	run -0 sh -c "${line%%$'\n'*}"
+	heard '^PUT '
+}
+
 @test "the server is asked for its default branch, with no helper that the sandbox can write" {
 	local asking=(sbx --set net.private=192.0.2.1 --set "net.ca=$NET/ca.pem" --push '*')
 	git -C "$NET/app.git" branch -m main trunk

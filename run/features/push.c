@@ -17,6 +17,7 @@
 
 /* Hosts at which something was refused that may have been a push. */
 static strings refused_hosts;
+static bool had_lfs; /* at the start of a run that may push */
 
 /* Variables by which git gets the same checked ssh as the run's pushes. The caller frees it. */
 static char *ssh_variables(const struct policy *policy)
@@ -122,10 +123,28 @@ static void on_event(const struct net_event *event, UNUSED void *data)
 		vec_push(&refused_hosts, xstrdup(event->to.host));
 }
 
+static bool git_dir_has(const struct repo *repo, const char *name)
+{
+	auto_free char *path = repo->common_dir ? path_join(repo->common_dir, name) : NULL;
+
+	return path && faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 static void prepare(struct run *run)
 {
-	if (!run->policy->push.patterns.len)
+	if (run->policy->push.patterns.len)
+		had_lfs = git_dir_has(&run->policy->repo, "lfs/objects");
+	else
 		network_subscribe(on_event, NULL);
+}
+
+/* Git LFS adds the hook that uploads its content on first use, and says nothing if it cannot. */
+static void warn_of_missing_lfs_hook(const struct repo *repo)
+{
+	if (!had_lfs && git_dir_has(repo, "lfs/objects") && !git_dir_has(repo, "hooks/pre-push"))
+		say("Git LFS could not add its hook inside, so any push sent pointers without "
+		    "their "
+		    "content; outside, run: git lfs install && git lfs push --all origin HEAD");
 }
 
 /* Where the host is allowed, a push fails for want of a credential, and no refusal shows it. */
@@ -162,8 +181,11 @@ static void finish(struct run *run)
 	bool likely = run->status && command_pushes(run->argv);
 	struct git_url url;
 
-	if (policy->push.patterns.len || (!likely && !refused_hosts.len) ||
-	    !push_find_origin(policy, &url))
+	if (policy->push.patterns.len) {
+		warn_of_missing_lfs_hook(&policy->repo);
+		return;
+	}
+	if ((!likely && !refused_hosts.len) || !push_find_origin(policy, &url))
 		return;
 	vec_each(host, &refused_hosts)
 		likely = likely || strcasecmp(*host, url.host) == 0;
