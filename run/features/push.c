@@ -143,8 +143,8 @@ static void warn_of_missing_lfs_hook(const struct repo *repo)
 {
 	if (!had_lfs && git_dir_has(repo, "lfs/objects") && !git_dir_has(repo, "hooks/pre-push"))
 		say("Git LFS could not add its hook inside, so any push sent pointers without "
-		    "their "
-		    "content; outside, run: git lfs install && git lfs push --all origin HEAD");
+		    "their content; outside, run: "
+		    "git lfs install && git lfs push --all origin HEAD");
 }
 
 /* Where the host is allowed, a push fails for want of a credential, and no refusal shows it. */
