@@ -5,20 +5,10 @@
 #include <sys/sysmacros.h>
 
 #include "base/fd.h"
+#include "run/limits/proc_stat.h"
 
 #define PROC_FILE_MAX (1 << 20)
 #define MEMFDS_MAX 4096
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-	STAT_PARENT = 4,
-	STAT_FLAGS = 9,
-	STAT_FIRST_TIME = 14,
-	STAT_LAST_TIME = 17,
-	STAT_THREADS = 20,
-	STAT_FIELDS
-};
-/* PF_FORKNOEXEC. */
-#define HAS_NOT_EXECUTED 0x40
 
 uint64_t number_after(const char *text, const char *name)
 {
@@ -56,18 +46,11 @@ static bool read_about(int proc, pid_t pid, const char *file, struct buf *out)
 	return read_file(proc, path, PROC_FILE_MAX, out);
 }
 
-static bool read_stat(int proc, pid_t pid, uint64_t fields[STAT_FIELDS])
+static bool read_stat(int proc, pid_t pid, int64_t fields[STAT_FIELDS])
 {
 	auto_buf struct buf text = { 0 };
-	/* The name, in brackets, is the process's own choice; the state follows it. */
-	char *at = read_about(proc, pid, "stat", &text) ? strrchr(buf_str(&text), ')') : NULL;
 
-	if (!at || strlen(at) < 3)
-		return false;
-	at += 3;
-	for (int i = STAT_PARENT; i < STAT_FIELDS; i++)
-		fields[i] = strtoull(at, &at, 10);
-	return true;
+	return read_about(proc, pid, "stat", &text) && proc_stat_parse(buf_str(&text), fields);
 }
 
 /* A first thread that has ended shows no memory, though the others still have it. */
@@ -86,7 +69,7 @@ static pid_t live_thread(int proc, pid_t pid, struct buf *status)
 }
 
 /* Until it execs, a child of vfork() shows its parent's memory. A fork() copies no file's pages. */
-static bool borrows_memory(int proc, const uint64_t *stat, const char *status)
+static bool borrows_memory(int proc, const int64_t *stat, const char *status)
 {
 	static const char *const same[] = { "VmSize:", "RssFile:", "VmPTE:" };
 	auto_buf struct buf parent = { 0 };
@@ -106,12 +89,12 @@ static uint64_t resident_in(const char *status)
 }
 
 /* Its own, and that of the children that it has waited for. */
-static uint64_t ticks_of(const uint64_t *stat)
+static uint64_t ticks_of(const int64_t *stat)
 {
 	uint64_t ticks = 0;
 
 	for (int i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
-		ticks += stat[i];
+		ticks += (uint64_t)stat[i];
 	return ticks;
 }
 
@@ -120,14 +103,14 @@ struct proc_usage proc_usage_take(int proc, bool with_memory)
 	pids list = proc_usage_list(proc);
 	auto_buf struct buf status = { 0 };
 	struct proc_usage census = { 0 };
-	uint64_t stat[STAT_FIELDS];
+	int64_t stat[STAT_FIELDS];
 	/* Init holds the time of the orphans. */
 	uint64_t ticks = read_stat(proc, 1, stat) ? ticks_of(stat) : 0;
 
 	vec_each(pid, &list) {
 		if (!read_stat(proc, *pid, stat))
 			continue;
-		census.tasks += stat[STAT_THREADS];
+		census.tasks += (uint64_t)stat[STAT_THREADS];
 		ticks += ticks_of(stat);
 		if (with_memory) {
 			live_thread(proc, *pid, &status);
@@ -213,7 +196,7 @@ static uint64_t share_of_counted(int proc, pid_t pid, const struct counted *coun
 static uint64_t share_of(int proc, pid_t pid, const struct counted *counted)
 {
 	auto_buf struct buf status = { 0 }, rollup = { 0 };
-	uint64_t stat[STAT_FIELDS];
+	int64_t stat[STAT_FIELDS];
 	pid_t thread = live_thread(proc, pid, &status);
 
 	if (!read_stat(proc, pid, stat) || borrows_memory(proc, stat, buf_str(&status)))

@@ -2,23 +2,12 @@
 #include "run/pause/family.h"
 
 #include "base/fd.h"
+#include "run/limits/proc_stat.h"
 #include "run/limits/proc_usage.h"
 #include "run/signals.h"
 
 /* Room for the ids of all the processes that the kernel can have. */
 #define PROC_FILE_MAX (32 << 20)
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-	STAT_PARENT = 4,
-	STAT_GROUP,
-	STAT_SESSION,
-	STAT_FOREGROUND = 8,
-	STAT_FLAGS,
-	STAT_EXIT_SIGNAL = 38,
-	STAT_FIELDS
-};
-/* PF_FORKNOEXEC. */
-#define HAS_NOT_EXECUTED 0x40
 
 static pid_t init; /* as the latest walk found it */
 
@@ -30,18 +19,11 @@ static bool read_about(pid_t pid, pid_t tid, const char *file, struct buf *out)
 	return read_file(AT_FDCWD, path, PROC_FILE_MAX, out);
 }
 
-static bool read_stat(pid_t pid, long fields[STAT_FIELDS])
+static bool read_stat(pid_t pid, int64_t fields[STAT_FIELDS])
 {
 	auto_buf struct buf text = { 0 };
-	/* The name, in brackets, is the process's own choice; the state follows it. */
-	char *at = read_about(pid, pid, "stat", &text) ? strrchr(buf_str(&text), ')') : NULL;
 
-	if (!at || strlen(at) < 3)
-		return false;
-	at += 3;
-	for (int i = STAT_PARENT; i < STAT_FIELDS; i++)
-		fields[i] = strtol(at, &at, 10);
-	return true;
+	return read_about(pid, pid, "stat", &text) && proc_stat_parse(buf_str(&text), fields);
 }
 
 /* Append them, oldest first. */
@@ -142,7 +124,7 @@ bool member_read(struct member *member)
 bool member_has_fresh_child(const struct member *member)
 {
 	pids children = { 0 };
-	long stat[STAT_FIELDS];
+	int64_t stat[STAT_FIELDS];
 	bool found = false;
 
 	list_children(member, &children);
@@ -158,21 +140,21 @@ bool member_has_fresh_child(const struct member *member)
  */
 bool member_is_exec_leader(const struct member *member)
 {
-	long stat[STAT_FIELDS];
+	int64_t stat[STAT_FIELDS];
 
 	return read_stat(member->pid, stat) && stat[STAT_PARENT] == init &&
 	       stat[STAT_EXIT_SIGNAL] == LEADER_SIGNAL;
 }
 
 static struct {
-	long caller[STAT_FIELDS];
+	int64_t caller[STAT_FIELDS];
 	pid_t group;
 } search;
 
 /* The foreground group wins; failing that, that of the oldest branch, which is visited last. */
 static void consider_group(struct member *member)
 {
-	long stat[STAT_FIELDS];
+	int64_t stat[STAT_FIELDS];
 
 	if (member->own || member->tid != member->pid ||
 	    search.group == search.caller[STAT_FOREGROUND] || !read_stat(member->pid, stat))
