@@ -226,13 +226,6 @@ json_t *ask_run(int socket, json_t *request)
 	return ask_run_with(socket, request, NULL, 0);
 }
 
-json_t *request_run(const char *word, struct receipt_reader *run, json_t *request)
-{
-	auto_close int socket = call_live_run(word, run);
-
-	return ask_run(socket, request);
-}
-
 const struct run *run_reporting(const struct invocation *invocation,
                                 const struct run_feature *const *extra)
 {

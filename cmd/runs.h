@@ -21,8 +21,6 @@ json_t *ask_run(int socket, json_t *request);
  * -1 for no limit. It also holds for later messages on the socket.
  */
 json_t *ask_run_with(int socket, json_t *request, struct control_fds *fds, int64_t wait_ms);
-/* call_live_run(), ask_run() and close, for a single request. */
-json_t *request_run(const char *word, struct receipt_reader *run, json_t *request);
 /* Its name, or else its id. */
 const char *run_label(const struct receipt_reader *run);
 /* Whether the word means a run on record, or a live run's folder. */

@@ -89,8 +89,7 @@ static const char *ask_server(struct policy *policy)
 		problem = host_command_finish(&running, HOST_COMMAND_MS, listing, ANSWER_MAX);
 	if (problem && url->ssh)
 		return "it failed, and ssh cannot prompt here, so first accept a new host with "
-		       "ssh, "
-		       "and unlock the key with ssh-add";
+		       "ssh, and unlock the key with ssh-add";
 	return problem ? problem : read_listing(listing, &policy->push);
 }
 

@@ -3,7 +3,7 @@
  * the first member of a message names its request:
  *
  *	request_register("pause", on_pause);                  in a step up to `ready`
- *	request_run(word, &run, json_pack("{s:b}", "pause", true));     in cmd/; see cmd/runs.h
+ *	ask_run(socket, json_pack("{s:b}", "pause", true));   in cmd/; see cmd/runs.h
  *
  * Older monitors look for `grant`, `watch` and `answer` anywhere in a message, so no other request
  * has a member with one of those names. Nothing here blocks: a caller that does not read loses
